@@ -1,0 +1,3 @@
+//! The core of the `agent` coding agent.
+
+pub mod model;

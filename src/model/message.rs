@@ -1,0 +1,249 @@
+//! The messages of a conversation, in the one form that is stored and sent as events.
+
+use agent_tools::Content;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::Usage;
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "role", rename_all = "camelCase")]
+#[non_exhaustive]
+pub enum Message {
+    User(UserMessage),
+    Assistant(AssistantMessage),
+    ToolResult(ToolResultMessage),
+}
+
+impl Message {
+    /// A prompt, as a person typed it.
+    pub fn user(text: impl Into<String>) -> Self {
+        Self::User(UserMessage::new(vec![Content::text(text)]))
+    }
+
+    /// Words from the agent itself, such as a warning, in the user's role.
+    pub fn note(text: impl Into<String>) -> Self {
+        Self::User(UserMessage { synthetic: true, ..UserMessage::new(vec![Content::text(text)]) })
+    }
+
+    /// The message's text, without reasoning, calls or images.
+    pub fn text(&self) -> String {
+        match self {
+            Self::User(user) => Content::join_text(&user.content),
+            Self::Assistant(reply) => reply.text(),
+            Self::ToolResult(result) => Content::join_text(&result.content),
+        }
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct UserMessage {
+    pub content: Vec<Content>,
+    /// True if the agent wrote this and the person did not.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub synthetic: bool,
+    /// Milliseconds since the Unix epoch.
+    pub timestamp: u64,
+}
+
+impl UserMessage {
+    pub fn new(content: Vec<Content>) -> Self {
+        Self { content, synthetic: false, timestamp: now_ms() }
+    }
+}
+
+/// One reply of a model.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct AssistantMessage {
+    pub content: Vec<Block>,
+    pub provider: String,
+    pub model: String,
+    pub usage: Usage,
+    pub stop_reason: StopReason,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub error_message: Option<String>,
+    /// A digest of the request that this answers. Signatures hold only after that same prefix.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) prefix: Option<String>,
+    pub timestamp: u64,
+}
+
+impl AssistantMessage {
+    /// A reply as a provider hands it over. The core fills in the model's name and the cost.
+    pub fn new(content: Vec<Block>, stop_reason: StopReason, usage: Usage) -> Self {
+        Self {
+            content,
+            provider: String::new(),
+            model: String::new(),
+            usage,
+            stop_reason,
+            error_message: None,
+            prefix: None,
+            timestamp: now_ms(),
+        }
+    }
+
+    pub fn text(&self) -> String {
+        self.content.iter().filter_map(Block::as_text).collect()
+    }
+
+    pub fn calls(&self) -> impl Iterator<Item = &ToolCall> {
+        self.content.iter().filter_map(|block| match block {
+            Block::ToolCall(call) => Some(call),
+            _ => None,
+        })
+    }
+}
+
+/// One part of a reply.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "type", rename_all = "camelCase")]
+#[non_exhaustive]
+pub enum Block {
+    #[non_exhaustive]
+    Text {
+        text: String,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        replay: Option<Replay>,
+    },
+    #[non_exhaustive]
+    Thinking {
+        thinking: String,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        replay: Option<Replay>,
+    },
+    ToolCall(ToolCall),
+}
+
+impl Block {
+    pub fn text(text: impl Into<String>) -> Self {
+        Self::Text { text: text.into(), replay: None }
+    }
+
+    pub fn thinking(thinking: impl Into<String>) -> Self {
+        Self::Thinking { thinking: thinking.into(), replay: None }
+    }
+
+    pub fn as_text(&self) -> Option<&str> {
+        match self {
+            Self::Text { text, .. } => Some(text),
+            _ => None,
+        }
+    }
+
+    pub fn replay(&self) -> Option<&Replay> {
+        match self {
+            Self::Text { replay, .. } | Self::Thinking { replay, .. } => replay.as_ref(),
+            Self::ToolCall(call) => call.replay.as_ref(),
+        }
+    }
+
+    pub fn replay_mut(&mut self) -> &mut Option<Replay> {
+        match self {
+            Self::Text { replay, .. } | Self::Thinking { replay, .. } => replay,
+            Self::ToolCall(call) => &mut call.replay,
+        }
+    }
+}
+
+/// Data that a provider wants back with a block. Only the model that made it ever gets it.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub enum Replay {
+    /// Valid only while everything before the reply is unchanged.
+    Signed(Value),
+    /// Valid wherever the reply stands.
+    Plain(Value),
+}
+
+impl Replay {
+    pub fn data(&self) -> &Value {
+        let (Self::Signed(data) | Self::Plain(data)) = self;
+        data
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct ToolCall {
+    pub id: String,
+    pub name: String,
+    /// Always a JSON object, so that any provider takes it back.
+    pub arguments: Value,
+    /// Why the arguments could not be read. Such a call never runs.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub malformed: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub replay: Option<Replay>,
+}
+
+impl ToolCall {
+    /// An empty or repeated `id` is fine: the core replaces it.
+    pub fn new(id: impl Into<String>, name: impl Into<String>, arguments: Value) -> Self {
+        let (arguments, malformed) = match arguments {
+            Value::Object(_) => (arguments, None),
+            Value::Null => (serde_json::json!({}), None),
+            _ => (serde_json::json!({}), Some("they are not a JSON object".into())),
+        };
+        Self { id: id.into(), name: name.into(), arguments, malformed, replay: None }
+    }
+
+    /// A call whose arguments came as JSON text. No text at all means no arguments.
+    pub fn parse(id: impl Into<String>, name: impl Into<String>, arguments: &str) -> Self {
+        match serde_json::from_str(arguments) {
+            Ok(arguments) => Self::new(id, name, arguments),
+            Err(_) if arguments.trim().is_empty() => Self::new(id, name, Value::Null),
+            Err(error) => Self {
+                malformed: Some(format!("they are not valid JSON ({error})")),
+                ..Self::new(id, name, Value::Null)
+            },
+        }
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub enum StopReason {
+    Stop,
+    ToolUse,
+    /// Cut by the output limit.
+    Length,
+    Error,
+    Aborted,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct ToolResultMessage {
+    pub tool_call_id: String,
+    pub tool_name: String,
+    pub content: Vec<Content>,
+    /// For programs; the model never sees it.
+    #[serde(default)]
+    pub details: Value,
+    pub is_error: bool,
+    pub timestamp: u64,
+}
+
+impl ToolResultMessage {
+    pub fn new(call: &ToolCall, content: Vec<Content>, is_error: bool) -> Self {
+        Self {
+            tool_call_id: call.id.clone(),
+            tool_name: call.name.clone(),
+            content,
+            details: serde_json::json!({}),
+            is_error,
+            timestamp: now_ms(),
+        }
+    }
+}
+
+pub(crate) fn now_ms() -> u64 {
+    std::time::UNIX_EPOCH.elapsed().map_or(0, |since| since.as_millis() as u64)
+}

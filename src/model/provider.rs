@@ -1,0 +1,106 @@
+//! The `Provider` trait: a request in, a streamed reply out.
+
+use std::sync::Arc;
+
+use futures_util::stream::BoxStream;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::{AssistantMessage, Message, ModelInfo, ProviderError};
+
+/// A model behind some protocol.
+pub trait Provider: Send + Sync + 'static {
+    fn model(&self) -> &ModelInfo;
+
+    /// Makes one attempt; the core retries. The stream ends with [`Chunk::Done`] or an error, and
+    /// dropping it cancels the request.
+    fn stream<'a>(&'a self, request: &'a Request) -> ReplyStream<'a>;
+}
+
+pub type ReplyStream<'a> = BoxStream<'a, Result<Chunk, ProviderError>>;
+
+/// All that a model is given for one reply.
+#[derive(Debug, Clone, Default)]
+#[non_exhaustive]
+pub struct Request {
+    pub system: String,
+    pub messages: Vec<Arc<Message>>,
+    pub tools: Vec<Arc<ToolSpec>>,
+    pub max_tokens: Option<u32>,
+    pub temperature: Option<f64>,
+    /// `None` leaves it to the model.
+    pub thinking: Option<Thinking>,
+    /// The same for every request of a conversation, for providers that route caches by it.
+    pub cache_key: Option<String>,
+}
+
+/// A tool as the model is told of it.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct ToolSpec {
+    pub name: String,
+    pub description: String,
+    /// A JSON Schema for an object.
+    pub parameters: Value,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Thinking {
+    Off,
+    Low,
+    Medium,
+    High,
+}
+
+/// One item of a [`ReplyStream`].
+#[derive(Debug)]
+#[non_exhaustive]
+pub enum Chunk {
+    Delta(Delta),
+    /// Slow work before the reply, such as a download.
+    Progress(Progress),
+    /// A sentence for the user.
+    Notice(String),
+    /// The whole reply, the pieces already sent included.
+    Done(AssistantMessage),
+}
+
+/// A new piece of a reply.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+#[serde(tag = "type", content = "delta")]
+#[non_exhaustive]
+pub enum Delta {
+    #[serde(rename = "text_delta")]
+    Text(String),
+    #[serde(rename = "thinking_delta")]
+    Thinking(String),
+    /// Part of a call's arguments.
+    #[serde(rename = "toolcall_delta")]
+    ToolCall(String),
+}
+
+/// How far a slow job has come. It is over when `done` reaches `total`.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Progress {
+    pub label: String,
+    pub done: u64,
+    pub total: u64,
+    pub unit: ProgressUnit,
+}
+
+impl Progress {
+    pub fn new(label: impl Into<String>, done: u64, total: u64, unit: ProgressUnit) -> Self {
+        Self { label: label.into(), done, total, unit }
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum ProgressUnit {
+    Bytes,
+    Items,
+}

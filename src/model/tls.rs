@@ -1,0 +1,15 @@
+//! The HTTP client that every outgoing connection uses.
+
+use std::time::Duration;
+
+/// A client builder for `url`. Proxy variables are honoured; the system's roots, and
+/// `SSL_CERT_FILE`, are read only if `url` is https, since that takes milliseconds.
+pub(crate) fn client_for(url: &str) -> reqwest::ClientBuilder {
+    // Fails only if a provider is already installed, which serves as well.
+    let _ = rustls::crypto::ring::default_provider().install_default();
+    let builder = reqwest::Client::builder()
+        .user_agent(concat!("agent/", env!("CARGO_PKG_VERSION")))
+        .connect_timeout(Duration::from_secs(20));
+    let plain = url.get(..5).is_some_and(|scheme| scheme.eq_ignore_ascii_case("http:"));
+    if plain { builder.tls_certs_only([]) } else { builder }
+}
