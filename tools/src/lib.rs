@@ -1,5 +1,18 @@
-//! The `Tool` trait and the built-in tools. Nothing here knows a model, a session or a terminal.
+//! The [`Tool`] trait and the built-in tools. Nothing here knows a model, a session or a terminal.
 
+mod arguments;
 mod content;
+mod context;
+mod effect;
+mod files;
+mod output;
+mod tool;
+mod workspace;
 
 pub use content::Content;
+pub use context::ToolContext;
+pub use effect::Effect;
+pub use files::{Edit, Ls, Read, SeenFiles, Write};
+pub use output::{ToolError, ToolOutput};
+pub use tool::{AnyTool, Tool};
+pub use workspace::Workspace;

@@ -1,0 +1,193 @@
+//! A file's bytes seen as text, and changes to the text spliced back into the bytes, so that
+//! whatever is not changed is never encoded again.
+
+use std::ops::Range;
+
+use similar::{Algorithm, DiffTag};
+
+use crate::ToolError;
+
+const UNREADABLE: char = char::REPLACEMENT_CHARACTER;
+
+#[derive(Clone, Copy, PartialEq)]
+enum Encoding {
+    /// Also every file without a byte order mark: bytes that are not UTF-8 are carried along.
+    Utf8,
+    Utf16 {
+        big_endian: bool,
+    },
+}
+
+pub(super) struct Document<'a> {
+    bytes: &'a [u8],
+    encoding: Encoding,
+    mark_len: usize,
+    pub(super) text: String,
+    /// Where `text` has a stand-in for bytes that are not text, and how many they are.
+    unreadable: Vec<(usize, usize)>,
+    usual_ending: Option<&'static str>,
+}
+
+/// New text for a range of [`Document::text`].
+pub(super) struct Splice {
+    range: Range<usize>,
+    text: String,
+}
+
+impl<'a> Document<'a> {
+    pub(super) fn decode(bytes: &'a [u8]) -> Self {
+        let (encoding, mark_len) = match encoding_rs::Encoding::for_bom(bytes) {
+            Some((found, len)) if found != encoding_rs::UTF_8 => {
+                (Encoding::Utf16 { big_endian: found == encoding_rs::UTF_16BE }, len)
+            }
+            mark => (Encoding::Utf8, mark.map_or(0, |(_, len)| len)),
+        };
+        // Decoded by hand because a splice needs to know where each unreadable byte stood.
+        let body = &bytes[mark_len..];
+        let mut text = String::with_capacity(body.len());
+        let mut unreadable = Vec::new();
+        let mut skip = |text: &mut String, len| {
+            unreadable.push((text.len(), len));
+            text.push(UNREADABLE);
+        };
+        if let Encoding::Utf16 { big_endian } = encoding {
+            let unit = if big_endian { u16::from_be_bytes } else { u16::from_le_bytes };
+            for decoded in char::decode_utf16(body.as_chunks().0.iter().map(|&pair| unit(pair))) {
+                match decoded {
+                    Ok(character) => text.push(character),
+                    Err(_) => skip(&mut text, 2),
+                }
+            }
+        } else {
+            for chunk in body.utf8_chunks() {
+                text.push_str(chunk.valid());
+                if !chunk.invalid().is_empty() {
+                    skip(&mut text, chunk.invalid().len());
+                }
+            }
+        }
+        Self { bytes, encoding, mark_len, usual_ending: usual_ending(&text), text, unreadable }
+    }
+
+    /// Whether `splices` would put UTF-8 into a file that is in some other encoding.
+    pub(super) fn would_mix_encodings(&self, splices: &[Splice]) -> bool {
+        self.encoding == Encoding::Utf8
+            && !self.unreadable.is_empty()
+            && splices.iter().any(|splice| !splice.text.is_ascii())
+    }
+
+    /// The splices that turn `span`, which the model quoted as `old`, into `new`. A line that the
+    /// model left alone keeps its real bytes, however loosely it was quoted; `adapt` gives any
+    /// other line of `new`, by its index, its final form.
+    pub(super) fn replace(
+        &self,
+        span: Range<usize>,
+        old: &str,
+        new: &str,
+        adapt: impl Fn(usize, &str) -> String,
+    ) -> Vec<Splice> {
+        let (old, new): (Vec<_>, Vec<_>) = (lines(old).collect(), lines(new).collect());
+        let mut starts = vec![span.start];
+        for (line, ending) in lines(&self.text[span.clone()]) {
+            starts.push(starts[starts.len() - 1] + line.len() + ending.len());
+        }
+        let start_of = |line: usize| starts.get(line).copied().unwrap_or(span.end);
+        let comparable = |lines: &[(&str, &str)]| -> Vec<(u64, bool)> {
+            let hash = |line: &str| xxhash_rust::xxh3::xxh3_64(line.as_bytes());
+            lines.iter().map(|(line, ending)| (hash(line), ending.is_empty())).collect()
+        };
+        let deadline = std::time::Instant::now() + std::time::Duration::from_secs(1);
+        let (before, after) = (comparable(&old), comparable(&new));
+        similar::capture_diff_slices_deadline(Algorithm::Myers, &before, &after, Some(deadline))
+            .iter()
+            .filter(|change| change.tag() != DiffTag::Equal)
+            .map(|change| {
+                let range = start_of(change.old_range().start)..start_of(change.old_range().end);
+                let own_ending = lines(&self.text[range.clone()]).next().map(|(_, ending)| ending);
+                let ending = own_ending.filter(|own| own.contains('\n')).or(self.usual_ending);
+                let mut text = String::new();
+                for index in change.new_range() {
+                    let (line, given) = new[index];
+                    text += &adapt(index, line);
+                    text += if given.contains('\n') { ending.unwrap_or(given) } else { given };
+                }
+                self.narrowed(range, &text)
+            })
+            .filter(|splice| !(splice.range.is_empty() && splice.text.is_empty()))
+            .collect()
+    }
+
+    /// Leaves out what both sides start and end with, which may hold unreadable bytes.
+    fn narrowed(&self, range: Range<usize>, new: &str) -> Splice {
+        fn shared(a: impl Iterator<Item = char>, b: impl Iterator<Item = char>) -> usize {
+            a.zip(b).take_while(|(a, b)| a == b).map(|(a, _)| a.len_utf8()).sum()
+        }
+        let old = &self.text[range.clone()];
+        let start = shared(old.chars(), new.chars());
+        let end = shared(old[start..].chars().rev(), new[start..].chars().rev());
+        Splice { range: range.start + start..range.end - end, text: new[start..new.len() - end].into() }
+    }
+
+    /// The file's bytes with `splices`, which are in order, applied.
+    pub(super) fn apply(&self, splices: &[Splice]) -> Result<Vec<u8>, ToolError> {
+        let mut result = self.bytes[..self.mark_len].to_vec();
+        let (mut text_at, mut byte_at) = (0, self.mark_len);
+        for Splice { range, text } in splices {
+            if text.contains(UNREADABLE) && !self.unreadable_in(range).is_empty() {
+                return Err(ToolError::new(
+                    "The text to replace holds bytes that are not UTF-8, shown as \u{FFFD}, and \
+                     writing that sign back would destroy them. Edit the text on each side of \
+                     them separately. Nothing was changed.",
+                ));
+            }
+            let kept = self.byte_len(text_at..range.start);
+            result.extend_from_slice(&self.bytes[byte_at..byte_at + kept]);
+            match self.encoding {
+                Encoding::Utf8 => result.extend_from_slice(text.as_bytes()),
+                Encoding::Utf16 { big_endian } => {
+                    let pair = if big_endian { u16::to_be_bytes } else { u16::to_le_bytes };
+                    result.extend(text.encode_utf16().flat_map(pair));
+                }
+            }
+            (text_at, byte_at) = (range.end, byte_at + kept + self.byte_len(range.clone()));
+        }
+        result.extend_from_slice(&self.bytes[byte_at..]);
+        Ok(result)
+    }
+
+    fn unreadable_in(&self, range: &Range<usize>) -> &[(usize, usize)] {
+        let before = |offset| self.unreadable.partition_point(|&(at, _)| at < offset);
+        &self.unreadable[before(range.start)..before(range.end)]
+    }
+
+    fn byte_len(&self, range: Range<usize>) -> usize {
+        match self.encoding {
+            Encoding::Utf16 { .. } => self.text[range].encode_utf16().count() * 2,
+            Encoding::Utf8 => (self.unreadable_in(&range).iter())
+                .fold(range.len(), |total, (_, len)| total + len - UNREADABLE.len_utf8()),
+        }
+    }
+}
+
+/// Each line and its ending: CRLF, LF, CR or, for the last, perhaps none.
+pub(super) fn lines(mut text: &str) -> impl Iterator<Item = (&str, &str)> {
+    std::iter::from_fn(move || {
+        if text.is_empty() {
+            return None;
+        }
+        let end = memchr::memchr2(b'\r', b'\n', text.as_bytes()).unwrap_or(text.len());
+        let (line, rest) = text.split_at(end);
+        let (ending, rest) = rest.split_at(if rest.starts_with("\r\n") { 2 } else { rest.len().min(1) });
+        text = rest;
+        Some((line, ending))
+    })
+}
+
+fn usual_ending(text: &str) -> Option<&'static str> {
+    let crlf = memchr::memmem::find_iter(text.as_bytes(), "\r\n").count();
+    match memchr::memchr_iter(b'\n', text.as_bytes()).count() {
+        0 => text.contains('\r').then_some("\r"),
+        all if crlf * 2 > all => Some("\r\n"),
+        _ => Some("\n"),
+    }
+}

@@ -1,0 +1,161 @@
+//! `edit`: replaces a quoted piece of a file and touches no other byte.
+
+use std::io;
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::change::{self, Change, Changes, Target};
+use super::document::Document;
+use super::matching::{self, Leniency, Matches};
+use super::missing::cannot_open;
+use super::reindent::Reindent;
+use super::seen::Knowledge;
+use crate::{Effect, Tool, ToolContext, ToolError, ToolOutput, Workspace};
+
+pub struct Edit(Workspace);
+
+impl Edit {
+    pub fn new(workspace: &Workspace) -> Self {
+        Self(workspace.clone())
+    }
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub struct EditArgs {
+    /// File path
+    path: String,
+    /// Text to replace, copied from the file; it must occur once
+    old_string: String,
+    /// Text to put in its place
+    new_string: String,
+    /// Replace every occurrence
+    replace_all: Option<bool>,
+}
+
+impl Tool for Edit {
+    type Args = EditArgs;
+
+    fn name(&self) -> &str {
+        "edit"
+    }
+
+    fn label(&self) -> &str {
+        "Edit"
+    }
+
+    fn description(&self) -> &str {
+        "Replace a piece of text in a file. Use it for any change to an existing file. Quote just \
+         enough to be unique."
+    }
+
+    fn effects(&self, args: &EditArgs) -> Vec<Effect> {
+        vec![Effect::write(self.0.resolve(&args.path))]
+    }
+
+    async fn preview(&self, args: EditArgs, context: ToolContext) -> Result<Option<String>, ToolError> {
+        change::preview(self.0.clone(), args, context).await
+    }
+
+    async fn execute(&self, args: EditArgs, context: ToolContext) -> Result<ToolOutput, ToolError> {
+        change::execute(self.0.clone(), args, context).await
+    }
+}
+
+impl Changes for EditArgs {
+    fn path(&self) -> &str {
+        &self.path
+    }
+
+    fn plan(
+        &self,
+        target: &Target,
+        workspace: &Workspace,
+        context: &ToolContext,
+    ) -> Result<Change, ToolError> {
+        let (shown, old, new) = (&target.shown, &self.old_string, &self.new_string);
+        let Some((bytes, _)) = &target.existing else {
+            return Err(cannot_open(workspace, &target.path, &io::ErrorKind::NotFound.into()));
+        };
+        if old.is_empty() {
+            return Err(ToolError::new(
+                "old_string is empty. Quote the text to replace; to add text, quote a line next \
+                 to the place and repeat it in new_string.",
+            ));
+        }
+        let document = Document::decode(bytes);
+        let text = &document.text;
+        let found = matching::find(text, old).ok_or_else(|| miss(shown, text, old))?;
+        let all = self.replace_all == Some(true) && found.leniency <= Leniency::LineEndings;
+        if !all && (found.spans.len() > 1 || found.overlapping.is_some()) {
+            return Err(ambiguous(shown, text, &found));
+        }
+
+        let mut splices = Vec::new();
+        for span in found.spans.iter().cloned() {
+            splices.extend(if found.leniency == Leniency::Indentation {
+                let reindent = Reindent::between(old, &text[span.clone()])
+                    .ok_or_else(|| miss(shown, text, old))?;
+                document.replace(span, old, new, |index, line| reindent.apply(index, line))
+            } else {
+                document.replace(span, old, new, |_, line| line.into())
+            });
+        }
+        if splices.is_empty() {
+            return Err(ToolError::new(format!(
+                "Nothing to change in {shown}: new_string is the text that is there. An edit \
+                 keeps the file's line endings."
+            )));
+        }
+        let place = match found.spans.len() {
+            1 => format!("at line {}", line_numbers(text, [found.spans[0].start])),
+            count => format!("in {count} places"),
+        };
+        let how = match found.leniency {
+            Leniency::Exact | Leniency::LineEndings => "",
+            Leniency::QuotesAndTrailingSpace => ", ignoring quote style and trailing space",
+            Leniency::Indentation => ", keeping the file's indentation",
+        };
+        let seen = context.seen.knowledge(&target.path, bytes) == Knowledge::Whole;
+        Change::spliced(&document, &splices, format!("Edited {shown} {place}{how}."), seen)
+    }
+}
+
+fn miss(shown: &str, text: &str, old: &str) -> ToolError {
+    let advice = match matching::nearest(text, old) {
+        None => "Read the file and copy the text from it.".into(),
+        Some((first, lines)) => {
+            let clipped = lines.iter().take(40).map(|line| &line[..line.floor_char_boundary(500)]);
+            let lines = clipped.collect::<Vec<_>>().join("\n");
+            format!("The nearest text is at line {first}:\n{lines}")
+        }
+    };
+    ToolError::new(format!("old_string was not found in {shown}. {advice}"))
+}
+
+fn ambiguous(shown: &str, text: &str, found: &Matches) -> ToolError {
+    let mut starts: Vec<_> = found.spans.iter().map(|span| span.start).chain(found.overlapping).collect();
+    starts.sort_unstable();
+    let advice = if found.leniency <= Leniency::LineEndings {
+        "Quote more of the text around the one you mean, or set replace_all"
+    } else {
+        "None of them is exact: copy the one you mean as it is, with more text around it"
+    };
+    ToolError::new(format!(
+        "old_string matches {} places in {shown}, at lines {}{}. {advice}.",
+        starts.len(),
+        line_numbers(text, starts.iter().copied().take(20)),
+        if starts.len() > 20 { " and more" } else { "" },
+    ))
+}
+
+/// The line of each offset, which are in order.
+fn line_numbers(text: &str, offsets: impl IntoIterator<Item = usize>) -> String {
+    let (mut line, mut counted) = (1, 0);
+    let numbers = offsets.into_iter().map(|offset| {
+        line += memchr::memchr_iter(b'\n', &text.as_bytes()[counted..offset]).count();
+        counted = offset;
+        line.to_string()
+    });
+    numbers.collect::<Vec<_>>().join(", ")
+}

@@ -1,0 +1,155 @@
+//! Finds the text that an edit quotes: exactly, else forgiving what models get wrong.
+
+use std::collections::HashSet;
+use std::ops::Range;
+
+use super::document::lines;
+
+/// What a match overlooks. Each level overlooks what those before it do.
+#[derive(Debug, Clone, Copy, PartialEq, PartialOrd)]
+pub(super) enum Leniency {
+    Exact,
+    LineEndings,
+    QuotesAndTrailingSpace,
+    Indentation,
+}
+
+const BLANKS: [char; 2] = [' ', '\t'];
+
+/// Where `needle` is in `text`, at the strictest level that finds it. Matches do not overlap.
+pub(super) struct Matches {
+    pub(super) spans: Vec<Range<usize>>,
+    pub(super) leniency: Leniency,
+    /// The start of a further match that overlaps the first, as in "aa" within "aaa".
+    pub(super) overlapping: Option<usize>,
+}
+
+pub(super) fn find(text: &str, needle: &str) -> Option<Matches> {
+    use Leniency::*;
+    [Exact, LineEndings, QuotesAndTrailingSpace, Indentation].into_iter().find_map(|leniency| {
+        let (haystack, pattern) = (Folded::new(text, leniency), Folded::new(needle, leniency).text);
+        if pattern.is_empty() {
+            return None;
+        }
+        let from = |offset: usize| {
+            let (haystack, len) = (&haystack, pattern.len());
+            (haystack.text[offset..].match_indices(&pattern).map(move |(at, _)| offset + at))
+                .filter_map(move |at| Some((at, haystack.span(text, needle, at..at + len)?)))
+        };
+        let (first, span) = from(0).next()?;
+        let overlapping = (from(haystack.text.ceil_char_boundary(first + 1)).next())
+            .map(|(_, next)| next.start)
+            .filter(|&next| next < span.end);
+        Some(Matches { spans: from(0).map(|(_, span)| span).collect(), leniency, overlapping })
+    })
+}
+
+/// A text without what its level overlooks, and the way back to the original's offsets.
+struct Folded {
+    text: String,
+    leniency: Leniency,
+    /// From each folded offset on, until the next, both texts advance together.
+    anchors: Vec<(usize, usize)>,
+}
+
+impl Folded {
+    fn new(original: &str, leniency: Leniency) -> Self {
+        let mut folded = Self { text: String::new(), leniency, anchors: vec![(0, 0)] };
+        if leniency == Leniency::Exact {
+            folded.text.push_str(original);
+            return folded;
+        }
+        let loose = leniency >= Leniency::QuotesAndTrailingSpace;
+        let mut line_start = 0;
+        for (line, ending) in lines(original) {
+            let kept = if loose { line.trim_end_matches(BLANKS) } else { line };
+            let skipped = if leniency == Leniency::Indentation { indent_of(kept).len() } else { 0 };
+            for (offset, character) in kept.char_indices().skip(skipped) {
+                folded.push(if loose { plain(character) } else { character }, line_start + offset);
+            }
+            if !ending.is_empty() {
+                folded.push('\n', line_start + line.len());
+            }
+            line_start += line.len() + ending.len();
+        }
+        folded
+    }
+
+    fn push(&mut self, character: char, original: usize) {
+        let (at, from) = self.anchors[self.anchors.len() - 1];
+        if from + (self.text.len() - at) != original {
+            self.anchors.push((self.text.len(), original));
+        }
+        self.text.push(character);
+    }
+
+    fn original(&self, offset: usize) -> usize {
+        let (at, from) = self.anchors[self.anchors.partition_point(|&(at, _)| at <= offset) - 1];
+        from + (offset - at)
+    }
+
+    /// The original's span for a folded match, unless the match is only an artefact of folding.
+    fn span(&self, text: &str, needle: &str, found: Range<usize>) -> Option<Range<usize>> {
+        let (before, after) = (&self.text[..found.start], &self.text[found.end..]);
+        if self.leniency == Leniency::Exact {
+            let splits_crlf = before.ends_with('\r') && needle.starts_with('\n');
+            return (!splits_crlf).then_some(found);
+        }
+        // Blanks dropped from the needle's edges stood at a line's edges: "x = 1 " is not in "x = 10".
+        let dropped_tail = self.leniency > Leniency::LineEndings && needle.ends_with(BLANKS);
+        let dropped_indent = self.leniency == Leniency::Indentation
+            && needle.starts_with(BLANKS)
+            && !self.text[found.clone()].starts_with('\n');
+        if dropped_tail && !(after.is_empty() || after.starts_with('\n'))
+            || dropped_indent && !(before.is_empty() || before.ends_with('\n'))
+        {
+            return None;
+        }
+        let mut start = self.original(found.start);
+        if dropped_indent {
+            start = text[..start].trim_end_matches(BLANKS).len();
+        }
+        let last = self.original(self.text.floor_char_boundary(found.end - 1));
+        let crlf = text[last..].starts_with("\r\n");
+        Some(start..if crlf { last + 2 } else { text.ceil_char_boundary(last + 1) })
+    }
+}
+
+fn plain(character: char) -> char {
+    match character {
+        '\u{2018}'..='\u{201B}' => '\'',
+        '\u{201C}'..='\u{201F}' => '"',
+        '\u{A0}' | '\u{202F}' => ' ',
+        other => other,
+    }
+}
+
+pub(super) fn indent_of(line: &str) -> &str {
+    &line[..line.len() - line.trim_start_matches(BLANKS).len()]
+}
+
+/// The lines of `text` most like `needle`, and the number of the first.
+pub(super) fn nearest<'a>(text: &'a str, needle: &str) -> Option<(usize, Vec<&'a str>)> {
+    fn trigrams(line: &str) -> std::slice::Windows<'_, u8> {
+        line.trim().as_bytes().windows(3)
+    }
+    let wanted: HashSet<&[u8]> = lines(needle).flat_map(|(line, _)| trigrams(line)).collect();
+    // Length counts a little against a line, or the longest would always win.
+    let scores: Vec<i64> = (lines(text))
+        .map(|(line, _)| {
+            let shared = trigrams(line).filter(|trigram| wanted.contains(trigram)).count();
+            let score = shared.min(needle.len()) as f64 / (1.0 + (line.len() as f64).powf(0.25));
+            (score * 1000.0) as i64
+        })
+        .collect();
+    let height = lines(needle).count().clamp(1, scores.len().max(1));
+    let (mut best, mut first, mut sum) = (0, None, 0);
+    for (index, score) in scores.iter().enumerate() {
+        sum += score - index.checked_sub(height).map_or(0, |left| scores[left]);
+        if sum > best && index + 1 >= height {
+            (best, first) = (sum, Some(index + 1 - height));
+        }
+    }
+    let first = first?;
+    Some((first + 1, lines(text).skip(first).take(height).map(|(line, _)| line).collect()))
+}

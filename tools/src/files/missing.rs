@@ -1,0 +1,51 @@
+//! The error for a path that cannot be opened, with the near paths that can.
+
+use std::io;
+use std::path::Path;
+
+use crate::{ToolError, Workspace};
+
+/// A wrong path must not cost a walk of a huge tree.
+const MAX_VISITED: usize = 20_000;
+const MIN_SIMILARITY: f64 = 0.6;
+
+pub(crate) fn cannot_open(workspace: &Workspace, path: &Path, error: &io::Error) -> ToolError {
+    let shown = workspace.display(path);
+    if error.kind() != io::ErrorKind::NotFound {
+        return ToolError::new(format!("Cannot open {shown}: {error}."));
+    }
+    let advice = match near_paths(workspace, path) {
+        near if near.is_empty() => "List its folder to see what is there.".into(),
+        near => format!("Did you mean {}?", near.join(" or ")),
+    };
+    ToolError::new(format!("File not found: {shown} does not exist. {advice}"))
+}
+
+fn near_paths(workspace: &Workspace, wanted: &Path) -> Vec<String> {
+    let lowercase = |part: Option<&std::ffi::OsStr>| {
+        part.map(|part| part.to_string_lossy().to_lowercase()).unwrap_or_default()
+    };
+    let (name, stem) = (lowercase(wanted.file_name()), lowercase(wanted.file_stem()));
+    let siblings = (wanted.parent().and_then(|parent| parent.read_dir().ok()).into_iter())
+        .flatten()
+        .flatten()
+        .map(|entry| entry.path());
+    let project = ignore::WalkBuilder::new(workspace.cwd())
+        .require_git(false)
+        .build()
+        .flatten()
+        .skip(1)
+        .map(ignore::DirEntry::into_path)
+        .filter(|path| path.parent() != wanted.parent());
+    let mut scored: Vec<(f64, String)> = (siblings.chain(project).take(MAX_VISITED))
+        .filter_map(|path| {
+            let spelling = strsim::normalized_damerau_levenshtein(&name, &lowercase(path.file_name()));
+            let same_stem = if lowercase(path.file_stem()) == stem { 0.75 } else { 0.0 };
+            let nearby = if path.parent() == wanted.parent() { 0.05 } else { 0.0 };
+            let score = spelling.max(same_stem);
+            (score >= MIN_SIMILARITY).then(|| (score + nearby, workspace.display(&path)))
+        })
+        .collect();
+    scored.sort_by(|a, b| b.0.total_cmp(&a.0).then_with(|| a.1.cmp(&b.1)));
+    scored.into_iter().take(3).map(|(_, path)| path).collect()
+}

@@ -1,0 +1,110 @@
+//! Puts bytes on disk so that a crash or a full disk leaves the old content or the new.
+
+use std::fs::{self, File, Metadata, Permissions};
+use std::io::{self, Write};
+use std::os::unix::fs::{FileExt, MetadataExt, PermissionsExt, fchown};
+use std::path::Path;
+
+use tempfile::NamedTempFile;
+
+pub(super) fn create(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    let folder = folder_of(path);
+    fs::create_dir_all(folder)?;
+    // The umask narrows this mode, as for any new file.
+    let draft = draft_in(folder, 0o666, bytes)?;
+    draft.as_file().sync_all()?;
+    draft.persist_noclobber(path).map_err(|failure| failure.error)?;
+    sync_folder(folder);
+    Ok(())
+}
+
+/// Replaces the file that held `old` when `metadata` was taken.
+pub(super) fn replace(path: &Path, old: &[u8], metadata: &Metadata, new: &[u8]) -> io::Result<()> {
+    // Opening it proves the right to write it, which a rename does not ask for.
+    let file = File::options().write(true).open(path)?;
+    if metadata.nlink() == 1 {
+        match by_rename(path, &file, metadata, new) {
+            // The folder is not ours to write, the owner not ours to give, or the file is a mount.
+            Err(error)
+                if matches!(
+                    error.kind(),
+                    io::ErrorKind::PermissionDenied | io::ErrorKind::ResourceBusy
+                ) => {}
+            done => return done,
+        }
+    }
+    in_place(path, &file, old, metadata, new)
+}
+
+fn by_rename(path: &Path, file: &File, metadata: &Metadata, new: &[u8]) -> io::Result<()> {
+    let draft = draft_in(folder_of(path), 0o600, new)?;
+    let made = draft.as_file().metadata()?;
+    if (made.uid(), made.gid()) != (metadata.uid(), metadata.gid()) {
+        fchown(draft.as_file(), Some(metadata.uid()), Some(metadata.gid()))?;
+    }
+    copy_attributes(file, draft.as_file());
+    draft.as_file().set_permissions(metadata.permissions())?;
+    draft.as_file().sync_all()?;
+    ensure_unchanged(path, metadata)?;
+    draft.persist(path).map_err(|failure| failure.error)?;
+    sync_folder(folder_of(path));
+    Ok(())
+}
+
+/// Keeps the inode, and so every other name of the file. A crash leaves the backup behind.
+fn in_place(path: &Path, file: &File, old: &[u8], metadata: &Metadata, new: &[u8]) -> io::Result<()> {
+    let backup = draft_in(folder_of(path), 0o600, old)
+        .or_else(|_| draft_in(&tempfile::env::temp_dir(), 0o600, old))?;
+    backup.as_file().sync_all()?;
+    sync_folder(folder_of(backup.path()));
+    ensure_unchanged(path, metadata)?;
+    let put = |bytes: &[u8]| {
+        file.write_all_at(bytes, 0)?;
+        file.set_len(bytes.len() as u64)?;
+        file.sync_all()
+    };
+    let Err(error) = put(new) else { return Ok(()) };
+    if put(old).is_ok() {
+        return Err(error);
+    }
+    let (_, kept) = backup.keep().map_err(|failure| failure.error)?;
+    Err(io::Error::other(format!("{error}; its old content is in {}", kept.display())))
+}
+
+fn draft_in(folder: &Path, mode: u32, bytes: &[u8]) -> io::Result<NamedTempFile> {
+    let mut draft = tempfile::Builder::new()
+        .prefix(".agent-")
+        .permissions(Permissions::from_mode(mode))
+        .tempfile_in(folder)?;
+    draft.as_file_mut().write_all(bytes)?;
+    Ok(draft)
+}
+
+fn ensure_unchanged(path: &Path, loaded: &Metadata) -> io::Result<()> {
+    let version = |of: &Metadata| (of.ino(), of.len(), of.mtime(), of.mtime_nsec());
+    if version(&path.metadata()?) == version(loaded) {
+        return Ok(());
+    }
+    Err(io::Error::other("someone else saved it just now; read it again"))
+}
+
+/// Extended attributes, access lists among them. Not every file system has them.
+fn copy_attributes(from: &File, to: &File) {
+    use rustix::fs::{XattrFlags, fgetxattr, flistxattr, fsetxattr};
+    let (mut names, mut value) = (vec![0; 1 << 16], vec![0; 1 << 16]);
+    let len = flistxattr(from, &mut names[..]).unwrap_or(0);
+    for name in names[..len].split(|&byte| byte == 0).filter(|name| !name.is_empty()) {
+        if let Ok(len) = fgetxattr(from, name, &mut value[..]) {
+            let _ = fsetxattr(to, name, &value[..len], XattrFlags::empty());
+        }
+    }
+}
+
+/// Makes a new name last. The content is in place either way, so a failure is not the save's.
+fn sync_folder(folder: &Path) {
+    let _ = File::open(folder).and_then(|folder| folder.sync_all());
+}
+
+fn folder_of(path: &Path) -> &Path {
+    path.parent().unwrap_or(path)
+}

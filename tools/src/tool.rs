@@ -1,0 +1,162 @@
+//! The `Tool` trait, and its form with the argument type erased.
+
+use std::sync::Arc;
+
+use futures_util::future::BoxFuture;
+use schemars::JsonSchema;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+use crate::{Effect, ToolContext, ToolError, ToolOutput, arguments};
+
+/// Something that a model can call.
+pub trait Tool: Send + Sync + 'static {
+    /// Doc comments on its fields become the descriptions that the model reads.
+    type Args: DeserializeOwned + JsonSchema + Send;
+
+    /// Letters, digits, `_` and `-`; at most 64.
+    fn name(&self) -> &str;
+
+    /// The name that people see.
+    fn label(&self) -> &str {
+        self.name()
+    }
+
+    /// What the tool does and when to use it, for the model.
+    fn description(&self) -> &str;
+
+    /// The JSON Schema of the arguments.
+    fn schema(&self) -> Value {
+        arguments::schema_of::<Self::Args>()
+    }
+
+    /// What the call would do. An empty list means that it only computes.
+    fn effects(&self, _args: &Self::Args) -> Vec<Effect> {
+        vec![Effect::Unknown]
+    }
+
+    /// The diff that the call would make, for a person who is asked to approve it. An error means
+    /// that the call would fail, so nobody need be asked.
+    fn preview(
+        &self,
+        _args: Self::Args,
+        _context: ToolContext,
+    ) -> impl Future<Output = Result<Option<String>, ToolError>> + Send {
+        async { Ok(None) }
+    }
+
+    fn execute(
+        &self,
+        args: Self::Args,
+        context: ToolContext,
+    ) -> impl Future<Output = Result<ToolOutput, ToolError>> + Send;
+}
+
+/// Any [`Tool`], taking its arguments as JSON. Cheap to clone.
+#[derive(Clone)]
+pub struct AnyTool(Arc<dyn Erased>);
+
+impl<T: Tool> From<T> for AnyTool {
+    fn from(tool: T) -> Self {
+        Self(Arc::new(WithSchema { schema: tool.schema(), tool }))
+    }
+}
+
+impl AnyTool {
+    pub fn name(&self) -> &str {
+        self.0.name()
+    }
+
+    pub fn label(&self) -> &str {
+        self.0.label()
+    }
+
+    pub fn description(&self) -> &str {
+        self.0.description()
+    }
+
+    pub fn schema(&self) -> &Value {
+        self.0.schema()
+    }
+
+    /// Fails if the arguments do not fit the schema.
+    pub fn effects(&self, args: &Value) -> Result<Vec<Effect>, ToolError> {
+        self.0.effects(args)
+    }
+
+    pub async fn preview(
+        &self,
+        args: &Value,
+        context: ToolContext,
+    ) -> Result<Option<String>, ToolError> {
+        self.0.preview(args, context).await
+    }
+
+    pub async fn execute(&self, args: &Value, context: ToolContext) -> ToolOutput {
+        self.0.execute(args, context).await.unwrap_or_else(ToolOutput::from)
+    }
+}
+
+type Pending<'a, T> = BoxFuture<'a, Result<T, ToolError>>;
+
+trait Erased: Send + Sync {
+    fn name(&self) -> &str;
+    fn label(&self) -> &str;
+    fn description(&self) -> &str;
+    fn schema(&self) -> &Value;
+    fn effects(&self, args: &Value) -> Result<Vec<Effect>, ToolError>;
+    fn preview<'a>(&'a self, args: &'a Value, context: ToolContext) -> Pending<'a, Option<String>>;
+    fn execute<'a>(&'a self, args: &'a Value, context: ToolContext) -> Pending<'a, ToolOutput>;
+}
+
+struct WithSchema<T> {
+    tool: T,
+    schema: Value,
+}
+
+impl<T: Tool> WithSchema<T> {
+    fn parse(&self, args: &Value) -> Result<T::Args, ToolError> {
+        arguments::parse(self.tool.name(), &self.schema, args)
+    }
+}
+
+impl<T: Tool> Erased for WithSchema<T> {
+    fn name(&self) -> &str {
+        self.tool.name()
+    }
+
+    fn label(&self) -> &str {
+        self.tool.label()
+    }
+
+    fn description(&self) -> &str {
+        self.tool.description()
+    }
+
+    fn schema(&self) -> &Value {
+        &self.schema
+    }
+
+    fn effects(&self, args: &Value) -> Result<Vec<Effect>, ToolError> {
+        Ok(self.tool.effects(&self.parse(args)?))
+    }
+
+    fn preview<'a>(&'a self, args: &'a Value, context: ToolContext) -> Pending<'a, Option<String>> {
+        Box::pin(async move { self.tool.preview(self.parse(args)?, context).await })
+    }
+
+    fn execute<'a>(&'a self, args: &'a Value, context: ToolContext) -> Pending<'a, ToolOutput> {
+        Box::pin(async move { self.tool.execute(self.parse(args)?, context).await })
+    }
+}
+
+/// Runs file work off the async runtime. A panic in it is the caller's panic.
+pub(crate) async fn blocking<T: Send + 'static>(
+    work: impl FnOnce() -> Result<T, ToolError> + Send + 'static,
+) -> Result<T, ToolError> {
+    match tokio::task::spawn_blocking(work).await.map_err(|error| error.try_into_panic()) {
+        Ok(result) => result,
+        Err(Ok(panic)) => std::panic::resume_unwind(panic),
+        Err(Err(_)) => Err(ToolError::interrupted()),
+    }
+}

@@ -1,0 +1,102 @@
+//! Where the tools work: the working directory, the project's folders, and what a path means.
+
+use std::ffi::OsString;
+use std::io;
+use std::path::{Component, Path, PathBuf};
+
+/// As many links as Linux follows in one path.
+const MAX_LINKS: usize = 40;
+
+#[derive(Debug, Clone)]
+pub struct Workspace {
+    cwd: PathBuf,
+    roots: Vec<PathBuf>,
+    home: Option<PathBuf>,
+}
+
+impl Workspace {
+    /// Relative paths start at `dir`, and only what is under it may be written.
+    pub fn new(dir: impl AsRef<Path>) -> io::Result<Self> {
+        let cwd = dir.as_ref().canonicalize()?;
+        Ok(Self { roots: vec![cwd.clone()], cwd, home: None })
+    }
+
+    /// Makes another folder part of the project.
+    pub fn with_root(mut self, dir: impl AsRef<Path>) -> io::Result<Self> {
+        let dir = self.resolve(dir).canonicalize()?;
+        if !dir.is_dir() {
+            return Err(io::ErrorKind::NotADirectory.into());
+        }
+        if !self.contains(&dir) {
+            self.roots.retain(|root| !root.starts_with(&dir));
+            self.roots.push(dir);
+        }
+        Ok(self)
+    }
+
+    /// Gives `~` its meaning.
+    pub fn with_home(mut self, home: impl AsRef<Path>) -> Self {
+        self.home = Some(self.resolve(home));
+        self
+    }
+
+    pub fn cwd(&self) -> &Path {
+        &self.cwd
+    }
+
+    /// The project's folders.
+    pub fn roots(&self) -> &[PathBuf] {
+        &self.roots
+    }
+
+    pub fn home(&self) -> Option<&Path> {
+        self.home.as_deref()
+    }
+
+    /// Whether a resolved path is in the project.
+    pub fn contains(&self, path: &Path) -> bool {
+        self.roots.iter().any(|root| path.starts_with(root))
+    }
+
+    /// The absolute path that `path` leads to, with every link followed. It need not exist: a
+    /// dangling link leads to where a write through it would land.
+    pub fn resolve(&self, path: impl AsRef<Path>) -> PathBuf {
+        let path = path.as_ref();
+        let absolute = match (path.strip_prefix("~"), &self.home) {
+            (Ok(rest), Some(home)) => home.join(rest),
+            _ => self.cwd.join(path),
+        };
+        let reversed = |path: &Path| -> Vec<OsString> {
+            path.components().rev().map(|part| part.as_os_str().to_owned()).collect()
+        };
+        let mut pending = reversed(&absolute);
+        let mut resolved = PathBuf::new();
+        let mut links = 0;
+        while let Some(part) = pending.pop() {
+            match Path::new(&part).components().next() {
+                Some(Component::ParentDir) => drop(resolved.pop()),
+                Some(Component::CurDir) | None => {}
+                Some(_) => {
+                    resolved.push(&part);
+                    if links < MAX_LINKS
+                        && let Ok(target) = resolved.read_link()
+                    {
+                        links += 1;
+                        resolved.pop();
+                        pending.extend(reversed(&target));
+                    }
+                }
+            }
+        }
+        resolved
+    }
+
+    /// A resolved path as it is shown: relative if it is under the working directory.
+    pub fn display(&self, path: &Path) -> String {
+        match path.strip_prefix(&self.cwd) {
+            Ok(relative) if relative.as_os_str().is_empty() => ".".into(),
+            Ok(relative) => relative.display().to_string(),
+            Err(_) => path.display().to_string(),
+        }
+    }
+}
