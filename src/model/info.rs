@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Cost, Usage};
+use super::{Cost, Thinking, Usage};
 
 #[derive(Debug, Clone, PartialEq)]
 #[non_exhaustive]
@@ -22,6 +22,8 @@ pub struct ModelInfo {
     pub price: Option<Price>,
     /// A long prompt or many tools confuse this model, so it gets the least that will do.
     pub small: bool,
+    /// The provider takes only call ids of nine letters or digits.
+    pub(crate) short_call_ids: bool,
 }
 
 impl ModelInfo {
@@ -38,7 +40,22 @@ impl ModelInfo {
             efforts: Vec::new(),
             price: None,
             small: false,
+            short_call_ids: false,
         }
+    }
+
+    /// The vendor's name for the effort nearest to `level` that this model takes, rounding up.
+    pub(crate) fn effort(&self, level: Thinking) -> &'static str {
+        const SCALE: [&str; 7] = ["none", "minimal", "low", "medium", "high", "xhigh", "max"];
+        let wanted = match level {
+            Thinking::Off => 0,
+            Thinking::Low => 2,
+            Thinking::Medium => 3,
+            Thinking::High => 4,
+        };
+        let (below, from) = SCALE.split_at(wanted);
+        let mut nearest = from.iter().chain(below.iter().rev());
+        nearest.find(|name| self.efforts.iter().any(|effort| effort == *name)).unwrap_or(&SCALE[wanted])
     }
 
     /// `PROVIDER/ID`, as `--model` takes it.

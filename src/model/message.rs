@@ -4,7 +4,7 @@ use agent_tools::Content;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::Usage;
+use super::{ModelInfo, Usage};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "role", rename_all = "camelCase")]
@@ -33,6 +33,39 @@ impl Message {
             Self::Assistant(reply) => reply.text(),
             Self::ToolResult(result) => Content::join_text(&result.content),
         }
+    }
+
+    /// The text and images of a prompt or a result. A reply has blocks instead.
+    pub(crate) fn parts(&self) -> &[Content] {
+        match self {
+            Self::User(UserMessage { content, .. }) | Self::ToolResult(ToolResultMessage { content, .. }) => content,
+            Self::Assistant(_) => &[],
+        }
+    }
+
+    pub(crate) fn parts_mut(&mut self) -> Option<&mut Vec<Content>> {
+        match self {
+            Self::User(UserMessage { content, .. }) | Self::ToolResult(ToolResultMessage { content, .. }) => Some(content),
+            Self::Assistant(_) => None,
+        }
+    }
+}
+
+impl From<&str> for Message {
+    fn from(prompt: &str) -> Self {
+        Self::user(prompt)
+    }
+}
+
+impl From<String> for Message {
+    fn from(prompt: String) -> Self {
+        Self::user(prompt)
+    }
+}
+
+impl From<AssistantMessage> for Message {
+    fn from(reply: AssistantMessage) -> Self {
+        Self::Assistant(reply)
     }
 }
 
@@ -84,6 +117,19 @@ impl AssistantMessage {
             prefix: None,
             timestamp: now_ms(),
         }
+    }
+
+    pub(crate) fn by(self, model: &ModelInfo) -> Self {
+        Self { provider: model.provider.clone(), model: model.id.clone(), ..self }
+    }
+
+    pub(crate) fn is_by(&self, model: &ModelInfo) -> bool {
+        self.provider == model.provider && self.model == model.id
+    }
+
+    /// False if it failed or was interrupted. Such a reply is kept, but never sent back.
+    pub(crate) fn is_complete(&self) -> bool {
+        !matches!(self.stop_reason, StopReason::Error | StopReason::Aborted)
     }
 
     pub fn text(&self) -> String {

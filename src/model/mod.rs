@@ -3,13 +3,16 @@
 mod error;
 mod info;
 mod message;
+mod prefix;
+pub(crate) mod projection;
 mod provider;
+pub(crate) mod retry;
 pub(crate) mod tls;
 mod usage;
+pub(crate) mod wire;
 
 pub use error::{FailureKind, ProviderError};
 pub use info::{ModelInfo, Price};
-pub(crate) use message::now_ms;
 pub use message::{
     AssistantMessage, Block, Message, Replay, StopReason, ToolCall, ToolResultMessage, UserMessage,
 };
@@ -17,3 +20,4 @@ pub use provider::{
     Chunk, Delta, Progress, ProgressUnit, Provider, ReplyStream, Request, Thinking, ToolSpec,
 };
 pub use usage::{Cost, Usage};
+pub use wire::{Protocol, Remote};

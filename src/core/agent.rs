@@ -1,0 +1,153 @@
+//! An agent: a model, a system prompt, tools and hooks. It holds no conversation.
+
+use std::sync::Arc;
+
+use agent_tools::AnyTool;
+
+use super::conversation::Conversation;
+use super::{Ending, Finished, History, Limits, Middleware, Rewrite, Run, Scope};
+use crate::model::{Message, Provider, Request, Thinking, ToolSpec};
+
+type Modify = dyn Fn(&mut Request) + Send + Sync;
+
+/// Cheap to clone, and able to run many conversations at once.
+#[derive(Clone)]
+pub struct Agent(pub(super) Arc<AgentBuilder>);
+
+#[derive(Clone)]
+#[must_use]
+pub struct AgentBuilder {
+    pub(super) provider: Arc<dyn Provider>,
+    /// Every request, but for its messages.
+    pub(super) template: Request,
+    pub(super) tools: Vec<AnyTool>,
+    pub(super) direct: Vec<String>,
+    pub(super) rewrites: Vec<Arc<dyn Rewrite>>,
+    pub(super) modifiers: Vec<Arc<Modify>>,
+    pub(super) middleware: Vec<Arc<dyn Middleware>>,
+    limits: Limits,
+}
+
+impl Agent {
+    pub fn builder(provider: Arc<dyn Provider>) -> AgentBuilder {
+        AgentBuilder {
+            provider,
+            template: Request::default(),
+            tools: Vec::new(),
+            direct: Vec::new(),
+            rewrites: Vec::new(),
+            modifiers: Vec::new(),
+            middleware: Vec::new(),
+            limits: Limits::default(),
+        }
+    }
+
+    /// Answers `prompt`, as a stream of events.
+    pub fn run(&self, history: History, prompt: impl Into<Message>) -> Run {
+        self.start(history, Some(prompt.into()))
+    }
+
+    /// Answers `prompt`, and returns only when that is done.
+    pub async fn complete(&self, history: History, prompt: impl Into<Message>) -> Finished {
+        self.run(history, prompt).finish().await
+    }
+
+    /// Goes on with work that a limit, an error or an interruption left unfinished.
+    pub fn resume(&self, history: History) -> Run {
+        self.start(history, None)
+    }
+
+    /// Works as one part of a larger run. With no `prompt` it resumes.
+    pub async fn run_in(&self, scope: &Scope, history: &mut History, prompt: Option<Message>) -> Ending {
+        Conversation { agent: &self.0, scope, history }.run(prompt).await.unwrap_or_else(|ending| ending)
+    }
+
+    fn start(&self, mut history: History, prompt: Option<Message>) -> Run {
+        let agent = self.clone();
+        Run::new(self.0.limits, |scope| async move {
+            (agent.run_in(&scope, &mut history, prompt).await, history)
+        })
+    }
+}
+
+impl AgentBuilder {
+    pub fn system(mut self, prompt: impl Into<String>) -> Self {
+        self.template.system = prompt.into();
+        self
+    }
+
+    /// Adds a tool, in place of any with the same name.
+    pub fn tool(mut self, tool: impl Into<AnyTool>) -> Self {
+        let tool = tool.into();
+        self.tools.retain(|other| other.name() != tool.name());
+        self.tools.push(tool);
+        self
+    }
+
+    /// Makes a successful result of the named tool the run's answer.
+    pub fn return_directly(mut self, tool: impl Into<String>) -> Self {
+        self.direct.push(tool.into());
+        self
+    }
+
+    pub fn rewrite(mut self, hook: impl Rewrite) -> Self {
+        self.rewrites.push(Arc::new(hook));
+        self
+    }
+
+    /// Changes each request just before it is sent. The history stays as it is.
+    pub fn modify(mut self, hook: impl Fn(&mut Request) + Send + Sync + 'static) -> Self {
+        self.modifiers.push(Arc::new(hook));
+        self
+    }
+
+    pub fn middleware(mut self, middleware: impl Middleware) -> Self {
+        self.middleware.push(Arc::new(middleware));
+        self
+    }
+
+    /// See [`Limits::max_steps`].
+    pub fn max_steps(mut self, steps: u32) -> Self {
+        self.limits.max_steps = steps;
+        self
+    }
+
+    /// See [`Limits::max_cost`].
+    pub fn max_cost(mut self, dollars: f64) -> Self {
+        self.limits.max_cost = Some(dollars);
+        self
+    }
+
+    /// Caps one reply.
+    pub fn max_tokens(mut self, tokens: impl Into<Option<u32>>) -> Self {
+        self.template.max_tokens = tokens.into();
+        self
+    }
+
+    /// Sent only to a model that takes it.
+    pub fn temperature(mut self, temperature: impl Into<Option<f64>>) -> Self {
+        self.template.temperature = temperature.into();
+        self
+    }
+
+    pub fn thinking(mut self, level: impl Into<Option<Thinking>>) -> Self {
+        self.template.thinking = level.into();
+        self
+    }
+
+    /// See [`Request::cache_key`].
+    pub fn cache_key(mut self, key: impl Into<String>) -> Self {
+        self.template.cache_key = Some(key.into());
+        self
+    }
+
+    pub fn build(mut self) -> Agent {
+        let spec = |tool: &AnyTool| ToolSpec {
+            name: tool.name().into(),
+            description: tool.description().into(),
+            parameters: tool.schema().clone(),
+        };
+        self.template.tools = self.tools.iter().map(spec).map(Arc::new).collect();
+        Agent(Arc::new(self))
+    }
+}

@@ -1,0 +1,98 @@
+//! One model request, with its retries.
+
+use futures_util::StreamExt;
+
+use super::{EventKind, Scope};
+use crate::model::retry::{self, MAX_RETRIES};
+use crate::model::{
+    AssistantMessage, Block, Chunk, Delta, FailureKind, Provider, ProviderError, Request, projection,
+};
+
+pub(crate) enum Failure {
+    Provider(ProviderError),
+    /// With what had arrived.
+    Cancelled(Vec<Block>),
+}
+
+/// Gets one whole reply and charges it to `scope`. Its pieces become events if `streamed`.
+pub(crate) async fn ask(
+    provider: &dyn Provider,
+    mut request: Request,
+    scope: &Scope,
+    streamed: bool,
+) -> Result<AssistantMessage, Failure> {
+    let model = provider.model();
+    request.messages = projection::project(&request, model);
+    request.temperature = request.temperature.filter(|_| model.temperature);
+
+    let mut retries = 0;
+    let result = loop {
+        let mut partial = Vec::new();
+        let attempt = attempt(provider, &request, scope, streamed.then_some(&mut partial));
+        let mut error = match scope.unless_cancelled(attempt).await {
+            None => break Err(Failure::Cancelled(partial)),
+            Some(Ok(reply)) => break Ok(reply),
+            Some(Err(error)) => error,
+        };
+        let Some(delay) = retry::delay(&mut error, retries) else {
+            break Err(Failure::Provider(error));
+        };
+        retries += 1;
+        let event = EventKind::AutoRetryStart {
+            attempt: retries,
+            max_attempts: MAX_RETRIES,
+            delay_ms: delay.as_millis() as u64,
+            error_message: error.message,
+        };
+        scope.emit(event).await;
+        if scope.unless_cancelled(tokio::time::sleep(delay)).await.is_none() {
+            break Err(Failure::Cancelled(Vec::new()));
+        }
+    };
+    if retries > 0 {
+        scope.emit(EventKind::AutoRetryEnd { attempt: retries, success: result.is_ok() }).await;
+    }
+
+    let mut reply = result?.by(model);
+    projection::settle(&mut reply, &request);
+    // Some providers state the cost themselves.
+    if let Some(price) = model.price.filter(|_| reply.usage.cost.total == 0.0) {
+        reply.usage.cost = price.of(&reply.usage);
+    }
+    scope.spend(reply.usage);
+    Ok(reply)
+}
+
+async fn attempt(
+    provider: &dyn Provider,
+    request: &Request,
+    scope: &Scope,
+    mut partial: Option<&mut Vec<Block>>,
+) -> Result<AssistantMessage, ProviderError> {
+    let mut stream = provider.stream(request);
+    while let Some(chunk) = stream.next().await {
+        match chunk? {
+            Chunk::Done(reply) => return Ok(reply),
+            Chunk::Progress(progress) => scope.emit(EventKind::Progress(progress)).await,
+            Chunk::Notice(notice) => scope.inform(notice).await,
+            Chunk::Delta(delta) => {
+                let Some(partial) = &mut partial else { continue };
+                keep(partial, &delta);
+                scope.emit(EventKind::MessageUpdate { assistant_message_event: delta }).await;
+            }
+        }
+    }
+    let message = format!("{}: the stream ended before the reply did.", provider.model().provider);
+    Err(ProviderError::new(FailureKind::Transient, message))
+}
+
+/// What the person has already seen stays in the record if they interrupt.
+fn keep(partial: &mut Vec<Block>, delta: &Delta) {
+    match (partial.last_mut(), delta) {
+        (Some(Block::Text { text, .. }), Delta::Text(more))
+        | (Some(Block::Thinking { thinking: text, .. }), Delta::Thinking(more)) => *text += more,
+        (_, Delta::Text(text)) => partial.push(Block::text(text)),
+        (_, Delta::Thinking(text)) => partial.push(Block::thinking(text)),
+        (_, Delta::ToolCall(_)) => {}
+    }
+}

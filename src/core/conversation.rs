@@ -1,0 +1,181 @@
+//! The loop: ask the model; with no calls, done; else run them and ask again.
+
+use std::sync::Arc;
+
+use super::ask::{Failure, ask};
+use super::inbox::Inbox;
+use super::repetition::Repetition;
+use super::{AgentBuilder, Ending, Entry, EventKind, History, RewriteContext, RewriteReason, Scope};
+use crate::model::{AssistantMessage, Message, Request, StopReason, Usage};
+
+/// How often one request may be mended, by compaction for one, and sent again.
+const MAX_RECOVERIES: usize = 4;
+
+pub(super) struct Conversation<'a> {
+    pub(super) agent: &'a AgentBuilder,
+    pub(super) scope: &'a Scope,
+    pub(super) history: &'a mut History,
+}
+
+/// What one turn came to.
+enum Turn {
+    Answer(String),
+    /// Neither text nor a call.
+    Empty(StopReason),
+    Called,
+}
+
+impl Conversation<'_> {
+    /// An `Err` is any ending but an answer, so that `?` can leave the loop.
+    pub(super) async fn run(mut self, prompt: Option<Message>) -> Result<Ending, Ending> {
+        self.close_open_calls().await?;
+        match prompt {
+            Some(prompt) => self.add(prompt).await?,
+            None if self.history.is_settled() => return Err(Ending::error("There is nothing to go on with.")),
+            None => {}
+        }
+        let mut repetition = Repetition::default();
+        let mut was_empty = false;
+        loop {
+            self.scope.take_step()?;
+            self.scope.emit(EventKind::TurnStart).await;
+            let mut usage = Usage::default();
+            let turn = self.turn(&mut usage, &mut repetition).await;
+            self.scope.emit(EventKind::TurnEnd { usage }).await;
+
+            let turn = turn?;
+            let steered = self.add_queued(Inbox::take_steering).await?;
+            let asked_again = std::mem::replace(&mut was_empty, matches!(turn, Turn::Empty(_)));
+            match turn {
+                Turn::Empty(reason) if asked_again => return Err(self.empty_twice(reason)),
+                Turn::Answer(answer) if !steered => {
+                    if !self.add_queued(Inbox::take_follow_up).await? {
+                        return Ok(Ending::answered(answer));
+                    }
+                    self.scope.reset_steps();
+                    repetition = Repetition::default();
+                }
+                _ => {}
+            }
+        }
+    }
+
+    async fn turn(&mut self, usage: &mut Usage, repetition: &mut Repetition) -> Result<Turn, Ending> {
+        let reply = self.reply().await?;
+        *usage = reply.usage;
+        let (text, stop_reason) = (reply.text(), reply.stop_reason);
+        let calls: Vec<_> = reply.calls().cloned().collect();
+        self.end_message(Arc::new(reply.into())).await?;
+
+        if calls.is_empty() {
+            if text.trim().is_empty() {
+                return Ok(Turn::Empty(stop_reason));
+            }
+            if stop_reason == StopReason::Length {
+                self.scope.warn("The reply was cut off by the output limit (--max-tokens).").await;
+            }
+            return Ok(Turn::Answer(text));
+        }
+        let first_result = self.history.messages().len();
+        if let Some(answer) = self.run_calls(&calls, stop_reason == StopReason::Length).await? {
+            return Ok(Turn::Answer(answer));
+        }
+        if let Some(warning) = repetition.observe(&calls, &self.history.messages()[first_result..])? {
+            self.add(Message::note(warning)).await?;
+        }
+        Ok(Turn::Called)
+    }
+
+    /// Asks the model. A failed or interrupted reply is recorded here, as such.
+    async fn reply(&mut self) -> Result<AssistantMessage, Ending> {
+        self.rewrite(RewriteReason::BeforeRequest).await?;
+        let model = self.agent.provider.model();
+        let blank = |reason| AssistantMessage::new(Vec::new(), reason, Usage::default()).by(model);
+        let message = Arc::new(blank(StopReason::Stop).into());
+        self.scope.emit(EventKind::MessageStart { message }).await;
+
+        let mut recoveries = 0;
+        let (unfinished, ending) = loop {
+            let mut request = self.request();
+            self.agent.modifiers.iter().for_each(|modify| modify(&mut request));
+            match ask(&*self.agent.provider, request, self.scope, true).await {
+                Ok(reply) => return Ok(reply),
+                Err(Failure::Provider(error)) => {
+                    recoveries += 1;
+                    if recoveries > MAX_RECOVERIES || !self.recover(&error).await? {
+                        let error_message = Some(error.message.clone());
+                        let cancelled = self.scope.is_cancelled();
+                        let ending = if cancelled { Ending::interrupted() } else { error.into() };
+                        break (AssistantMessage { error_message, ..blank(StopReason::Error) }, ending);
+                    }
+                }
+                Err(Failure::Cancelled(content)) => {
+                    let aborted = AssistantMessage { content, ..blank(StopReason::Aborted) };
+                    break (aborted, Ending::interrupted());
+                }
+            }
+        };
+        self.end_message(Arc::new(unfinished.into())).await?;
+        Err(ending)
+    }
+
+    /// Offers the history to each rewrite hook, and says whether any took it.
+    pub(super) async fn rewrite(&mut self, reason: RewriteReason) -> Result<bool, Ending> {
+        let mut rewritten = false;
+        for hook in &self.agent.rewrites {
+            let (request, provider) = (&self.request(), &*self.agent.provider);
+            let context = RewriteContext { reason: &reason, request, provider, scope: self.scope };
+            if let Some(messages) = hook.rewrite(context).await {
+                self.record(Entry::Rewrite { messages }).await?;
+                rewritten = true;
+            }
+        }
+        Ok(rewritten)
+    }
+
+    fn request(&self) -> Request {
+        Request { messages: self.history.messages().to_vec(), ..self.agent.template.clone() }
+    }
+
+    async fn add_queued(&mut self, take: fn(&Inbox) -> Vec<Message>) -> Result<bool, Ending> {
+        // After a cancel the messages stay queued, for the person to take back.
+        let inbox = self.scope.inbox().filter(|_| !self.scope.is_cancelled());
+        let messages = inbox.map(take).unwrap_or_default();
+        let any = !messages.is_empty();
+        for message in messages {
+            self.add(message).await?;
+        }
+        Ok(any)
+    }
+
+    pub(super) async fn add(&mut self, message: Message) -> Result<(), Ending> {
+        let message = Arc::new(message);
+        self.scope.emit(EventKind::MessageStart { message: message.clone() }).await;
+        self.end_message(message).await
+    }
+
+    async fn end_message(&mut self, message: Arc<Message>) -> Result<(), Ending> {
+        self.record(Entry::Message { message: message.clone() }).await?;
+        self.scope.emit(EventKind::MessageEnd { message }).await;
+        Ok(())
+    }
+
+    pub(super) async fn record(&mut self, entry: Entry) -> Result<(), Ending> {
+        self.history.record(entry).await.map_err(saving_failed)
+    }
+
+    fn empty_twice(&self, reason: StopReason) -> Ending {
+        let advice = match reason {
+            StopReason::Length => "It used up its output limit: raise --max-tokens or lower --thinking",
+            _ => "Try other words or another model",
+        };
+        let model = self.agent.provider.model().name();
+        Ending::error(format!("{model} sent an empty reply twice. {advice}."))
+    }
+}
+
+pub(super) fn saving_failed(error: std::io::Error) -> Ending {
+    Ending::error(format!(
+        "Saving the session failed: {error}. The run stopped, so that nothing happens unrecorded."
+    ))
+}

@@ -1,0 +1,89 @@
+//! What a run tells its subscribers. Events only inform; the journal is the record.
+
+use std::sync::Arc;
+
+use agent_tools::ToolOutput;
+use serde::Serialize;
+use serde_json::Value;
+
+use super::Outcome;
+use crate::model::{Delta, Message, Progress, Usage};
+
+/// Serializes to one line of `--json`.
+#[derive(Debug, Clone, Serialize)]
+#[non_exhaustive]
+pub struct Event {
+    #[serde(flatten)]
+    pub kind: EventKind,
+    /// The subagent or worker that this is from; `None` for the main agent.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub agent: Option<Arc<str>>,
+}
+
+impl From<EventKind> for Event {
+    fn from(kind: EventKind) -> Self {
+        Self { kind, agent: None }
+    }
+}
+
+#[derive(Debug, Clone, Serialize)]
+#[serde(tag = "type", rename_all = "snake_case", rename_all_fields = "camelCase")]
+#[non_exhaustive]
+pub enum EventKind {
+    /// The first line of `--json`.
+    #[non_exhaustive]
+    Session { id: String, cwd: String, model: String },
+    AgentStart,
+    /// A turn is one model request and its calls.
+    TurnStart,
+    #[non_exhaustive]
+    MessageStart { message: Arc<Message> },
+    #[non_exhaustive]
+    MessageUpdate { assistant_message_event: Delta },
+    #[non_exhaustive]
+    MessageEnd { message: Arc<Message> },
+    #[non_exhaustive]
+    ToolExecutionStart { tool_call_id: String, tool_name: String, label: String, args: Value },
+    #[non_exhaustive]
+    ToolExecutionUpdate { tool_call_id: String, tool_name: String, partial_result: ToolOutput },
+    #[non_exhaustive]
+    ToolExecutionEnd {
+        tool_call_id: String,
+        tool_name: String,
+        result: ToolOutput,
+        is_error: bool,
+        duration_ms: u64,
+    },
+    #[non_exhaustive]
+    TurnEnd { usage: Usage },
+    /// The request failed and will be sent again. The updates since `MessageStart` are void.
+    #[non_exhaustive]
+    AutoRetryStart { attempt: u32, max_attempts: u32, delay_ms: u64, error_message: String },
+    #[non_exhaustive]
+    AutoRetryEnd { attempt: u32, success: bool },
+    /// The messages that wait to enter the run.
+    #[non_exhaustive]
+    QueueUpdate { steering: Vec<String>, follow_up: Vec<String> },
+    Progress(Progress),
+    #[non_exhaustive]
+    Notice { severity: Severity, message: String },
+    /// Always the last event of a run.
+    #[non_exhaustive]
+    AgentEnd {
+        outcome: Outcome,
+        usage: Usage,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        answer: Option<String>,
+        /// Why there is no answer.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        reason: Option<String>,
+    },
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Severity {
+    Info,
+    Warning,
+}

@@ -1,0 +1,133 @@
+//! The journal's entries, and the history that is their fold.
+
+use std::io;
+use std::sync::Arc;
+
+use agent_tools::SeenFiles;
+use futures_util::future::BoxFuture;
+use serde::{Deserialize, Serialize};
+
+use crate::model::{Message, ToolCall};
+
+/// One fact of a conversation.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Entry {
+    #[non_exhaustive]
+    Message { message: Arc<Message> },
+    /// From here on these stand for all earlier messages. They are stored whole, not by position,
+    /// so that a damaged earlier record cannot shift them.
+    #[non_exhaustive]
+    Rewrite { messages: Vec<Arc<Message>> },
+}
+
+impl From<Message> for Entry {
+    fn from(message: Message) -> Self {
+        Self::Message { message: Arc::new(message) }
+    }
+}
+
+/// Where entries are kept. The loop awaits each before it acts on it, and stops if one fails.
+pub trait Journal: Send + Sync + 'static {
+    fn append<'a>(&'a self, entry: &'a Entry) -> BoxFuture<'a, io::Result<()>>;
+
+    /// Makes what was appended survive a power cut. Awaited before any call that may change files.
+    fn sync(&self) -> BoxFuture<'_, io::Result<()>> {
+        Box::pin(async { Ok(()) })
+    }
+}
+
+/// A conversation so far. The default is empty and lives in memory alone.
+#[derive(Default)]
+pub struct History {
+    messages: Vec<Arc<Message>>,
+    seen: Arc<SeenFiles>,
+    journal: Option<Arc<dyn Journal>>,
+}
+
+impl History {
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Sends each later entry to `journal`.
+    pub fn with_journal(self, journal: Arc<dyn Journal>) -> Self {
+        Self { journal: Some(journal), ..self }
+    }
+
+    pub fn messages(&self) -> &[Arc<Message>] {
+        &self.messages
+    }
+
+    /// Appends to the journal and, if that worked, to this history.
+    pub async fn record(&mut self, entry: Entry) -> io::Result<()> {
+        if let Some(journal) = &self.journal {
+            journal.append(&entry).await?;
+        }
+        self.fold(entry);
+        Ok(())
+    }
+
+    pub(crate) async fn sync(&self) -> io::Result<()> {
+        match &self.journal {
+            Some(journal) => journal.sync().await,
+            None => Ok(()),
+        }
+    }
+
+    pub(crate) fn seen(&self) -> Arc<SeenFiles> {
+        self.seen.clone()
+    }
+
+    /// Whether there is no prompt that still waits for its answer.
+    pub(crate) fn is_settled(&self) -> bool {
+        self.messages.last().is_none_or(|last| match &**last {
+            Message::Assistant(reply) => {
+                reply.is_complete() && reply.calls().count() == 0 && !reply.text().trim().is_empty()
+            }
+            _ => false,
+        })
+    }
+
+    /// The calls of the last reply that have no result yet.
+    pub(crate) fn open_calls(&self) -> Vec<ToolCall> {
+        let mut answered = Vec::new();
+        for message in self.messages.iter().rev() {
+            match &**message {
+                Message::ToolResult(result) => answered.push(&result.tool_call_id),
+                Message::Assistant(reply) => {
+                    return reply.calls().filter(|call| !answered.contains(&&call.id)).cloned().collect();
+                }
+                Message::User(_) => break,
+            }
+        }
+        Vec::new()
+    }
+
+    fn fold(&mut self, entry: Entry) {
+        match entry {
+            Entry::Message { message } => self.push(message),
+            Entry::Rewrite { messages } => {
+                self.messages.clear();
+                self.seen = Arc::default();
+                messages.into_iter().for_each(|message| self.push(message));
+            }
+        }
+    }
+
+    fn push(&mut self, message: Arc<Message>) {
+        if let Message::ToolResult(result) = &*message {
+            Arc::make_mut(&mut self.seen).absorb(&result.details);
+        }
+        self.messages.push(message);
+    }
+}
+
+impl FromIterator<Entry> for History {
+    fn from_iter<I: IntoIterator<Item = Entry>>(entries: I) -> Self {
+        let mut history = Self::new();
+        entries.into_iter().for_each(|entry| history.fold(entry));
+        history
+    }
+}

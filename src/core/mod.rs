@@ -1,0 +1,23 @@
+//! The loop, and what it is built from: events, history, hooks and a run's scope.
+
+mod agent;
+mod ask;
+mod calls;
+mod conversation;
+mod ending;
+mod event;
+mod history;
+mod hooks;
+mod inbox;
+mod recovery;
+mod repetition;
+mod run;
+mod scope;
+
+pub use agent::{Agent, AgentBuilder};
+pub use ending::{Ending, Outcome};
+pub use event::{Event, EventKind, Severity};
+pub use history::{Entry, History, Journal};
+pub use hooks::{Invocation, Middleware, Next, Rewrite, RewriteContext, RewriteReason};
+pub use run::{Control, Events, Finished, Run};
+pub use scope::{Limits, Scope};

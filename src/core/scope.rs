@@ -1,0 +1,163 @@
+//! What all the agents of one run share: events, budget and cancel.
+
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use agent_tools::ToolContext;
+use tokio::sync::mpsc;
+use tokio_util::sync::CancellationToken;
+
+use super::inbox::Inbox;
+use super::{Ending, Event, EventKind, Outcome, Severity};
+use crate::model::Usage;
+
+/// A subscriber this far behind makes the run wait, so no event is lost and memory stays flat.
+const EVENT_BACKLOG: usize = 256;
+
+/// The caps on one run, its subagents and workers included.
+#[derive(Debug, Clone, Copy, PartialEq)]
+#[non_exhaustive]
+pub struct Limits {
+    /// Model requests for one prompt, retries not counted.
+    pub max_steps: u32,
+    /// US dollars.
+    pub max_cost: Option<f64>,
+    /// What earlier runs have used of `max_cost`.
+    pub spent: f64,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self { max_steps: 200, max_cost: None, spent: 0.0 }
+    }
+}
+
+/// A run as seen from inside. Cheap to clone.
+#[derive(Clone)]
+pub struct Scope {
+    shared: Arc<Shared>,
+    name: Option<Arc<str>>,
+    cancel: CancellationToken,
+}
+
+#[derive(Default)]
+struct Shared {
+    subscribers: Mutex<Arc<[mpsc::Sender<Event>]>>,
+    limits: Limits,
+    used: Mutex<Used>,
+    inbox: Inbox,
+}
+
+#[derive(Default)]
+struct Used {
+    steps: u32,
+    usage: Usage,
+}
+
+impl Scope {
+    pub(super) fn new(limits: Limits) -> Self {
+        let shared = Arc::new(Shared { limits, ..Shared::default() });
+        Self { shared, name: None, cancel: CancellationToken::new() }
+    }
+
+    /// The scope of the run that made a call.
+    pub fn of(context: &ToolContext) -> Option<Self> {
+        context.host.as_ref()?.downcast_ref().cloned()
+    }
+
+    /// A scope for a subagent or worker. Its events carry `name`, it spends the same budget, and
+    /// it is cancelled with this one.
+    pub fn child(&self, name: &str) -> Self {
+        Self { shared: self.shared.clone(), name: Some(name.into()), cancel: self.cancel.child_token() }
+    }
+
+    pub async fn emit(&self, kind: EventKind) {
+        let event = Event { kind, agent: self.name.clone() };
+        let subscribers = lock(&self.shared.subscribers).clone();
+        let Some((last, others)) = subscribers.split_last() else { return };
+        // A send fails only when the subscriber has left, which is its right.
+        for subscriber in others {
+            let _ = subscriber.send(event.clone()).await;
+        }
+        let _ = last.send(event).await;
+    }
+
+    pub async fn inform(&self, message: impl Into<String>) {
+        self.emit(EventKind::Notice { severity: Severity::Info, message: message.into() }).await;
+    }
+
+    pub async fn warn(&self, message: impl Into<String>) {
+        self.emit(EventKind::Notice { severity: Severity::Warning, message: message.into() }).await;
+    }
+
+    pub fn cancel(&self) {
+        self.cancel.cancel();
+    }
+
+    pub fn is_cancelled(&self) -> bool {
+        self.cancel.is_cancelled()
+    }
+
+    /// Runs `work` until it ends or the scope is cancelled.
+    pub async fn unless_cancelled<T>(&self, work: impl Future<Output = T>) -> Option<T> {
+        self.cancel.run_until_cancelled(work).await
+    }
+
+    /// What the whole run has used so far.
+    pub fn usage(&self) -> Usage {
+        lock(&self.shared.used).usage
+    }
+
+    pub(super) fn token(&self) -> &CancellationToken {
+        &self.cancel
+    }
+
+    /// A person's messages are for the main agent alone.
+    pub(super) fn inbox(&self) -> Option<&Inbox> {
+        self.name.is_none().then_some(&self.shared.inbox)
+    }
+
+    pub(super) fn subscribe(&self) -> mpsc::Receiver<Event> {
+        let (sender, receiver) = mpsc::channel(EVENT_BACKLOG);
+        let mut subscribers = lock(&self.shared.subscribers);
+        *subscribers = subscribers.iter().cloned().chain([sender]).collect();
+        receiver
+    }
+
+    pub(super) fn end_subscriptions(&self) {
+        *lock(&self.shared.subscribers) = Arc::default();
+    }
+
+    pub(super) fn spend(&self, usage: Usage) {
+        lock(&self.shared.used).usage += usage;
+    }
+
+    /// Claims one model request, or says why there is none to be had.
+    pub(super) fn take_step(&self) -> Result<(), Ending> {
+        let Limits { max_steps, max_cost, spent } = self.shared.limits;
+        let mut used = lock(&self.shared.used);
+        let cost = spent + used.usage.cost.total;
+        let limit = |reason| Err(Ending::new(Outcome::Limit, reason));
+        match max_cost {
+            _ if self.is_cancelled() => Err(Ending::interrupted()),
+            Some(cap) if cost >= cap => {
+                limit(format!("Stopped at the cost limit: ${cost:.4} spent of ${cap} (--max-cost)."))
+            }
+            _ if used.steps >= max_steps => {
+                limit(format!("Stopped at the step limit of {max_steps} (--max-steps)."))
+            }
+            _ => {
+                used.steps += 1;
+                Ok(())
+            }
+        }
+    }
+
+    pub(super) fn reset_steps(&self) {
+        lock(&self.shared.used).steps = 0;
+    }
+}
+
+/// The data behind the core's locks is valid after any panic, so a poisoned one is still used.
+pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

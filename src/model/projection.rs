@@ -1,0 +1,205 @@
+//! Turns a stored history, whatever it has been through, into one that the target model accepts.
+//! The result for a longer history only grows at its end, which keeps caches and signatures good.
+
+use std::borrow::Cow;
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use agent_tools::Content;
+
+use super::prefix::Prefix;
+use super::{
+    AssistantMessage, Block, Message, ModelInfo, Replay, Request, StopReason, ToolCall,
+    ToolResultMessage,
+};
+
+const NO_RESULT: &str = "Interrupted before it gave a result.";
+
+pub(crate) fn project(request: &Request, model: &ModelInfo) -> Vec<Arc<Message>> {
+    let mut projection = Projection { request, model, messages: Vec::new(), ids: HashSet::new(), prefix: None };
+    for (index, message) in request.messages.iter().enumerate() {
+        match &**message {
+            Message::User(_) => projection.messages.extend(projection.sendable(message)),
+            Message::Assistant(reply) if reply.is_complete() => {
+                projection.add_reply(message, reply, &request.messages[index + 1..]);
+            }
+            // A result enters with its call, or not at all.
+            Message::Assistant(_) | Message::ToolResult(_) => {}
+        }
+    }
+    let mut messages = projection.messages;
+    if messages.last().is_none_or(|last| matches!(**last, Message::Assistant(_))) {
+        messages.push(Arc::new(Message::note("Go on.")));
+    }
+    messages
+}
+
+struct Projection<'a> {
+    request: &'a Request,
+    model: &'a ModelInfo,
+    messages: Vec<Arc<Message>>,
+    ids: HashSet<String>,
+    /// Made only when a signature needs it.
+    prefix: Option<Prefix>,
+}
+
+impl Projection<'_> {
+    fn add_reply(&mut self, stored: &Arc<Message>, reply: &AssistantMessage, later: &[Arc<Message>]) {
+        if reply.calls().next().is_none() && reply.text().trim().is_empty() {
+            return;
+        }
+        if self.messages.is_empty() {
+            self.messages.push(Arc::new(Message::note("(The start of the conversation is left out.)")));
+        }
+        let own = reply.is_by(self.model);
+        let signed = own
+            && reply.prefix.as_ref().is_some_and(|digest| {
+                *digest == self.prefix.get_or_insert_with(|| Prefix::new(self.request)).after(&self.messages)
+            });
+        let mut unclaimed: Vec<_> = (later.iter())
+            .take_while(|message| !matches!(***message, Message::Assistant(_)))
+            .collect();
+        let (mut content, mut results) = (Vec::new(), Vec::new());
+        for block in &reply.content {
+            let Some(mut block) = portable(block, own, signed) else { continue };
+            if let Block::ToolCall(call) = &*block {
+                let (id, name) = (self.fitting_id(&call.id, own), legal_name(&call.name));
+                results.extend(self.sendable(&claim_result(&mut unclaimed, call, &id, &name)));
+                if id != call.id || name != call.name {
+                    block = Cow::Owned(Block::ToolCall(ToolCall { id, name, ..call.clone() }));
+                }
+            }
+            content.push(block);
+        }
+        let untouched = content.len() == reply.content.len()
+            && content.iter().all(|block| matches!(block, Cow::Borrowed(_)));
+        self.messages.push(if untouched {
+            stored.clone()
+        } else {
+            let content = content.into_iter().map(Cow::into_owned).collect();
+            Arc::new(AssistantMessage { content, ..reply.clone() }.into())
+        });
+        self.messages.extend(results);
+    }
+
+    /// A model takes back its own ids; anyone else's must fit the strictest common rule.
+    fn fitting_id(&mut self, id: &str, own: bool) -> String {
+        let fits = if self.model.short_call_ids {
+            id.len() == 9 && id.bytes().all(|byte| byte.is_ascii_alphanumeric())
+        } else {
+            !id.is_empty() && (own || id.len() <= 40 && id.chars().all(is_name_character))
+        };
+        let derived = |id: &str| short_id(xxhash_rust::xxh3::xxh3_64_with_seed(id.as_bytes(), self.ids.len() as u64));
+        let mut id = if fits { id.to_owned() } else { derived(id) };
+        while self.ids.contains(&id) {
+            id = derived(&id);
+        }
+        self.ids.insert(id.clone());
+        id
+    }
+
+    /// A prompt or result with no blank part and no image that the model cannot see. A prompt
+    /// with nothing in it is left out.
+    fn sendable(&self, message: &Arc<Message>) -> Option<Arc<Message>> {
+        let blind = (!self.model.vision).then(|| without_images(message, "this model cannot see images"));
+        let mut message = blind.flatten().map_or_else(|| message.clone(), Arc::new);
+        let blank = |part: &Content| part.as_text().is_some_and(|text| text.trim().is_empty());
+        if message.parts().is_empty() || message.parts().iter().any(blank) {
+            let is_result = matches!(*message, Message::ToolResult(_));
+            let parts = Arc::make_mut(&mut message).parts_mut()?;
+            parts.retain(|part| !blank(part));
+            if parts.is_empty() {
+                parts.push(is_result.then(|| Content::text("(empty)"))?);
+            }
+        }
+        Some(message)
+    }
+}
+
+/// The block as the target may get it: no reasoning of another model, no stale signature.
+fn portable(block: &Block, own: bool, signed: bool) -> Option<Cow<'_, Block>> {
+    let valid = match block.replay() {
+        Some(Replay::Signed(_)) => signed,
+        Some(Replay::Plain(_)) | None => own,
+    };
+    let keeps_signature = valid && matches!(block.replay(), Some(Replay::Signed(_)));
+    match block {
+        Block::Thinking { .. } if !valid => None,
+        Block::Text { text, .. } if text.trim().is_empty() && !keeps_signature => None,
+        _ if valid || block.replay().is_none() => Some(Cow::Borrowed(block)),
+        _ => {
+            let mut block = block.clone();
+            *block.replay_mut() = None;
+            Some(Cow::Owned(block))
+        }
+    }
+}
+
+/// The result of `call` under the id and name that it is sent with; one is made if none exists.
+fn claim_result(unclaimed: &mut Vec<&Arc<Message>>, call: &ToolCall, id: &str, name: &str) -> Arc<Message> {
+    let found = unclaimed.iter().position(
+        |message| matches!(&***message, Message::ToolResult(result) if result.tool_call_id == call.id),
+    );
+    let mut message = found.map(|index| unclaimed.remove(index).clone()).unwrap_or_else(|| {
+        Arc::new(Message::ToolResult(ToolResultMessage::new(call, vec![Content::text(NO_RESULT)], true)))
+    });
+    if (id != call.id || name != call.name)
+        && let Message::ToolResult(result) = Arc::make_mut(&mut message)
+    {
+        (result.tool_call_id, result.tool_name) = (id.into(), name.into());
+    }
+    message
+}
+
+/// Makes a reply that has just arrived fit to be stored: `request` is the one that was sent.
+pub(crate) fn settle(reply: &mut AssistantMessage, request: &Request) {
+    let mut ids = HashSet::new();
+    for block in &mut reply.content {
+        if let Block::ToolCall(call) = block {
+            while call.id.is_empty() || !ids.insert(call.id.clone()) {
+                call.id = short_id(fastrand::u64(..));
+            }
+        }
+    }
+    // Servers say "stop" with calls and "tool_calls" without; the content decides.
+    if matches!(reply.stop_reason, StopReason::Stop | StopReason::ToolUse) {
+        reply.stop_reason = if ids.is_empty() { StopReason::Stop } else { StopReason::ToolUse };
+    }
+    if reply.content.iter().any(|block| matches!(block.replay(), Some(Replay::Signed(_)))) {
+        reply.prefix = Some(Prefix::new(request).after(&request.messages));
+    }
+}
+
+/// `message` with a note in each image's place; `None` if it has none.
+pub(crate) fn without_images(message: &Message, why: &str) -> Option<Message> {
+    let is_image = |part: &Content| part.as_text().is_none();
+    let mut message = message.parts().iter().any(is_image).then(|| message.clone())?;
+    for part in message.parts_mut()?.iter_mut().filter(|part| is_image(part)) {
+        *part = Content::text(format!("[An image was left out: {why}.]"));
+    }
+    Some(message)
+}
+
+/// `message` with its signatures void; `None` if it has none that count.
+pub(crate) fn without_signatures(message: &Message) -> Option<Message> {
+    let Message::Assistant(reply) = message else { return None };
+    reply.prefix.is_some().then(|| AssistantMessage { prefix: None, ..reply.clone() }.into())
+}
+
+/// Nine letters or digits, which every provider takes.
+fn short_id(seed: u64) -> String {
+    const ALPHABET: &[u8; 32] = b"abcdefghijklmnopqrstuvwxyz234567";
+    (0..9).map(|place| char::from(ALPHABET[(seed >> (5 * place)) as usize % 32])).collect()
+}
+
+fn is_name_character(character: char) -> bool {
+    character.is_ascii_alphanumeric() || matches!(character, '_' | '-')
+}
+
+/// A model may call anything, but a provider takes back only a well-formed name.
+fn legal_name(name: &str) -> String {
+    let starts_well = name.starts_with(|first: char| first.is_ascii_alphabetic());
+    let lead = (!starts_well && !name.starts_with('_')).then_some('_');
+    let rest = name.chars().map(|character| if is_name_character(character) { character } else { '_' });
+    lead.into_iter().chain(rest).take(64).collect()
+}

@@ -1,0 +1,30 @@
+//! Whether a failed request is sent again, and after how long.
+
+use std::time::Duration;
+
+use super::{FailureKind, ProviderError};
+
+pub(crate) const MAX_RETRIES: u32 = 5;
+const FIRST_DELAY: Duration = Duration::from_millis(500);
+/// A longer wait is the user's to decide on.
+const MAX_SERVER_WAIT: Duration = Duration::from_secs(60);
+
+/// The wait before the next try. With `None`, `error` says why there will be none.
+pub(crate) fn delay(error: &mut ProviderError, retries: u32) -> Option<Duration> {
+    if error.kind != FailureKind::Transient {
+        return None;
+    }
+    let asked = error.retry_after.unwrap_or_default();
+    if asked > MAX_SERVER_WAIT {
+        let wait = jiff::SignedDuration::from_secs(asked.as_secs().min(1 << 40) as i64);
+        error.message += &format!(" It asks for a wait of {wait:#}: try then, or use another model.");
+        return None;
+    }
+    if retries >= MAX_RETRIES {
+        error.message += &format!(" Gave up after {retries} retries: try later, or use another model.");
+        return None;
+    }
+    // Jitter keeps clients that failed together from returning together.
+    let backoff = (FIRST_DELAY * 2u32.pow(retries)).mul_f64(0.75 + fastrand::f64() / 2.0);
+    Some(backoff.max(asked))
+}

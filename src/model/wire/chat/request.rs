@@ -1,0 +1,130 @@
+//! The body of a Chat Completions request.
+
+use agent_tools::Content;
+use serde_json::{Value, json};
+
+use crate::model::wire::quirks::merge;
+use crate::model::wire::{Quirks, Remote, data_url};
+use crate::model::{AssistantMessage, Block, Message, Request, Thinking};
+
+pub(super) fn body(remote: &Remote, request: &Request) -> Value {
+    let quirks = &remote.quirks;
+    let mut messages = messages(quirks, request);
+    if quirks.cache_control_for.as_ref().is_some_and(|prefix| remote.model.id.starts_with(prefix)) {
+        messages.first_mut().map(mark_for_cache);
+        messages.last_mut().map(mark_for_cache);
+    }
+    let mut body = json!({ "model": remote.model.id, "stream": true });
+    body["messages"] = messages.into();
+    if quirks.stream_options {
+        body["stream_options"] = json!({ "include_usage": true });
+    }
+    if !request.tools.is_empty() {
+        let tools = request.tools.iter().map(|tool| json!({ "type": "function", "function": tool }));
+        body["tools"] = tools.collect();
+    }
+    if let Some(tokens) = remote.max_tokens(request) {
+        body[&quirks.max_tokens_field] = tokens.into();
+    }
+    if let Some(temperature) = request.temperature {
+        body["temperature"] = temperature.into();
+    }
+    match remote.thinking(request) {
+        None => {}
+        Some(Thinking::Off) if !quirks.thinking_off.is_empty() => merge(&mut body, &quirks.thinking_off),
+        Some(level) => {
+            merge(&mut body, &quirks.thinking_on);
+            // A model that the catalogue knows to have no efforts has only the switch.
+            let takes_effort = remote.model.reasoning.is_none() || !remote.model.efforts.is_empty();
+            if takes_effort && !quirks.effort_field.is_empty() {
+                let effort = Value::from(remote.model.effort(level));
+                let nested = quirks.effort_field.rsplit('.').fold(effort, |value, name| json!({ name: value }));
+                nested.as_object().inspect(|fields| merge(&mut body, fields));
+            }
+        }
+    }
+    body
+}
+
+fn messages(quirks: &Quirks, request: &Request) -> Vec<Value> {
+    let mut messages = Vec::with_capacity(request.messages.len() + 1);
+    if !request.system.is_empty() {
+        messages.push(json!({ "role": "system", "content": request.system }));
+    }
+    // A tool message cannot hold an image, so those follow the last result of their turn.
+    let mut images = Vec::new();
+    for (index, message) in request.messages.iter().enumerate() {
+        match &**message {
+            Message::User(user) => push_user(&mut messages, quirks, &user.content),
+            Message::Assistant(reply) => messages.push(assistant(quirks, reply)),
+            Message::ToolResult(result) => {
+                let mut entry = json!({ "role": "tool", "tool_call_id": result.tool_call_id });
+                entry["content"] = Content::join_text(&result.content).into();
+                messages.push(entry);
+                images.extend(result.content.iter().filter(|part| part.as_text().is_none()).cloned());
+                let next = request.messages.get(index + 1).map(|next| &**next);
+                if !images.is_empty() && !matches!(next, Some(Message::ToolResult(_))) {
+                    images.insert(0, Content::text("The images from the tool results:"));
+                    push_user(&mut messages, quirks, &std::mem::take(&mut images));
+                }
+            }
+        }
+    }
+    messages
+}
+
+fn push_user(messages: &mut Vec<Value>, quirks: &Quirks, parts: &[Content]) {
+    if quirks.assistant_after_tool && messages.last().is_some_and(|last| last["role"] == "tool") {
+        messages.push(json!({ "role": "assistant", "content": "I have the results." }));
+    }
+    let part = |part: &Content| match part {
+        Content::Image { data, mime_type, .. } => {
+            json!({ "type": "image_url", "image_url": { "url": data_url(mime_type, data) } })
+        }
+        text => json!({ "type": "text", "text": text.as_text() }),
+    };
+    // Text-only servers take nothing but a string.
+    let plain = parts.iter().all(|part| part.as_text().is_some());
+    let content = if plain { Content::join_text(parts).into() } else { parts.iter().map(part).collect() };
+    messages.push(Value::from_iter([("role", "user".into()), ("content", content)] as [(&str, Value); 2]));
+}
+
+fn assistant(quirks: &Quirks, reply: &AssistantMessage) -> Value {
+    let mut message = json!({ "role": "assistant" });
+    // Null, since some servers want the field and others refuse an empty text.
+    message["content"] = Some(reply.text()).filter(|text| !text.is_empty()).into();
+    if quirks.require_reasoning {
+        message["reasoning_content"] = "".into();
+    }
+    for block in &reply.content {
+        let Block::Thinking { thinking, replay: Some(replay) } = block else { continue };
+        if let Some(details) = replay.data().get("reasoning_details") {
+            message["reasoning_details"] = details.clone();
+        } else if let Some(field) = replay.data()["field"].as_str().filter(|_| quirks.echo_reasoning) {
+            message[field] = format!("{}{thinking}", message[field].as_str().unwrap_or_default()).into();
+        }
+    }
+    let calls: Vec<_> = (reply.calls())
+        .map(|call| {
+            let function = json!({ "name": call.name, "arguments": call.arguments.to_string() });
+            let mut entry = json!({ "id": call.id, "type": "function", "function": function });
+            if let Some(extra) = call.replay.as_ref().and_then(|replay| replay.data().get("extra_content")) {
+                entry["extra_content"] = extra.clone();
+            }
+            entry
+        })
+        .collect();
+    if !calls.is_empty() {
+        message["tool_calls"] = calls.into();
+    }
+    message
+}
+
+fn mark_for_cache(message: &mut Value) {
+    if message["content"].is_string() {
+        message["content"] = json!([{ "type": "text", "text": message["content"].take() }]);
+    }
+    if let Some(last) = message["content"].as_array_mut().and_then(|parts| parts.last_mut()) {
+        last["cache_control"] = json!({ "type": "ephemeral" });
+    }
+}

@@ -1,0 +1,232 @@
+//! Sorts what servers say went wrong, and words it: the provider, the cause, the next step.
+
+use std::time::Duration;
+
+use reqwest::header::HeaderMap;
+use serde_json::Value;
+
+use super::{Remote, text_of};
+use crate::model::{FailureKind, ProviderError};
+
+const MAX_QUOTED_BYTES: usize = 600;
+
+const OVERFLOW: [&str; 17] = [
+    "context_length_exceeded",
+    "context_window_exceeded",
+    "exceed_context_size_error",
+    "request_too_large",
+    "exceeds the context window",
+    "maximum context length",
+    "prompt is too long",
+    "prompt too long",
+    "prompt exceeds max length",
+    "exceeds the maximum number of tokens",
+    "input token count",
+    "range of input length should be",
+    "maximum prompt length is",
+    "reduce the length of the messages",
+    "exceeded model token limit",
+    "exceeds the available context size",
+    "greater than the context length",
+];
+/// Words that stand just before the window's size in those messages.
+const BEFORE_WINDOW: [&str; 9] = [
+    "\"n_ctx\":",
+    "maximum context length is",
+    "maximum prompt length is",
+    "tokens >",
+    "tokens allowed",
+    "should be [1,",
+    "model token limit",
+    "available context size",
+    "context length of",
+];
+const OUT_OF_MONEY: [&str; 5] =
+    ["insufficient_quota", "enforced_spend_limit_reached", "billing_error", "\"1308\"", "credit balance"];
+const BAD_KEY: [&str; 5] =
+    ["api_key_invalid", "api key not valid", "invalid_api_key", "authentication_error", "permission_error"];
+const RATE_LIMIT: [&str; 4] = ["rate limit", "rate_limit", "tokens per minute", "resource_exhausted"];
+const BAD_SIGNATURE: [&str; 5] = [
+    "bound to a different conversation",
+    "invalid `signature`",
+    "invalid signature",
+    "thought signature",
+    "encrypted content",
+];
+
+/// What went wrong, before it is put into words.
+#[derive(Debug)]
+pub(super) enum Fault {
+    /// The server's own report: with an error status, or inside a reply.
+    Reported { status: Option<u16>, body: String },
+    /// The reply began well, but is not whole.
+    Broken(String),
+    /// The reply is not this protocol's; with what came instead.
+    Foreign(String),
+    Other(FailureKind, String),
+}
+
+impl Fault {
+    pub(super) fn reported(event: &Value) -> Self {
+        Self::Reported { status: None, body: event.to_string() }
+    }
+
+    pub(super) fn refused(reason: &str) -> Self {
+        let cause = format!("the reply was blocked ({reason}). Reword the request, or use another model.");
+        Self::Other(FailureKind::Fatal, cause)
+    }
+
+    pub(super) fn of_connection(error: &reqwest::Error, url: &str) -> Self {
+        let mut cause: &dyn std::error::Error = error;
+        while let Some(deeper) = cause.source() {
+            cause = deeper;
+        }
+        let (kind, advice) = match cause.to_string().to_lowercase() {
+            text if text.contains("certificate") => {
+                (FailureKind::Fatal, "If a company authority signs it, name that in SSL_CERT_FILE")
+            }
+            _ if error.is_builder() || error.is_redirect() => (FailureKind::Fatal, "Check the base URL"),
+            _ => (FailureKind::Transient, "Check the base URL, any proxy, and that the server is up"),
+        };
+        Self::Other(kind, format!("cannot reach {url}: {cause}. {advice}."))
+    }
+
+    pub(super) fn into_error(self, remote: &Remote, headers: Option<&HeaderMap>) -> ProviderError {
+        let mut error = match self {
+            Self::Reported { status, body } => classify(remote, status, &redact(remote, body), headers),
+            Self::Broken(cause) => ProviderError::new(FailureKind::Transient, format!("{cause}.")),
+            Self::Foreign(start) => ProviderError::new(
+                FailureKind::Fatal,
+                format!(
+                    "the reply is not in this provider's protocol. Check the base URL and any \
+                     proxy. It began: {}",
+                    quote(&redact(remote, start))
+                ),
+            ),
+            Self::Other(kind, cause) => ProviderError::new(kind, cause),
+        };
+        error.message = redact(remote, format!("{}: {}", remote.model.provider, error.message));
+        error
+    }
+}
+
+fn classify(remote: &Remote, status: Option<u16>, body: &str, headers: Option<&HeaderMap>) -> ProviderError {
+    let json: Value = serde_json::from_str(body).unwrap_or_default();
+    let json = json.get(0).unwrap_or(&json);
+    let report = json.get("error").filter(|error| !error.is_null()).unwrap_or(json);
+    let lowercase = body.to_lowercase();
+    let says = |fragments: &[&str]| fragments.iter().any(|fragment| lowercase.contains(fragment));
+    let header = |name: &str| headers?.get(name)?.to_str().ok();
+    let code = status.or_else(|| status_within(report));
+    let server_side = code.is_none_or(|code| matches!(code, 408 | 409 | 429 | 500..));
+
+    let check_key = format!("{}.", remote.key_advice);
+    let (mut kind, advice) = match code {
+        _ if code == Some(402) || says(&OUT_OF_MONEY) && !remote.quirks.quota_is_rate_limit => {
+            (FailureKind::Auth, "Check the account's credit and spending limits.")
+        }
+        _ if matches!(code, Some(401 | 403)) || says(&BAD_KEY) => (FailureKind::Auth, &*check_key),
+        _ if code == Some(429) || says(&RATE_LIMIT) => (FailureKind::Transient, ""),
+        _ if code == Some(413) || says(&OVERFLOW) || report["code"] == "1261" => (
+            FailureKind::Overflow,
+            "The conversation is over the model's context window: shorten it, or use a larger model.",
+        ),
+        _ if server_side || says(&["tool_use_failed"]) => (FailureKind::Transient, ""),
+        Some(404) => (FailureKind::Fatal, "Check the model's id and the base URL."),
+        Some(300..400) => (FailureKind::Fatal, "It redirects to another host: check the base URL."),
+        _ if says(&BAD_SIGNATURE) => (FailureKind::Signature, ""),
+        _ if says(&["image"]) => (FailureKind::Image, ""),
+        _ => (FailureKind::Fatal, "Check the model's id and settings, or use another model."),
+    };
+    match (header("x-should-retry"), kind) {
+        (Some("false"), FailureKind::Transient) => kind = FailureKind::Fatal,
+        (Some("true"), FailureKind::Fatal) => kind = FailureKind::Transient,
+        _ => {}
+    }
+
+    let stated = [report, &report["message"], &json["message"], &json["detail"]].map(text_of);
+    let mut cause = quote(stated.into_iter().find(|text| !text.is_empty()).unwrap_or(body));
+    // OpenRouter's own message says only that its upstream failed.
+    if let Some(raw) = report["metadata"]["raw"].as_str() {
+        cause += &format!(" ({})", quote(raw));
+    }
+    let cause = if cause.is_empty() { "no message" } else { cause.trim_end_matches('.') };
+    let status = status.map(|status| format!("HTTP {status}: ")).unwrap_or_default();
+    let mut error = ProviderError::new(kind, format!("{status}{cause}. {advice}").trim_end());
+    error.retry_after = (header("retry-after-ms").and_then(|ms| seconds(ms.parse::<f64>().ok()? / 1e3)))
+        .or_else(|| wait_in_header(header("retry-after")?))
+        .or_else(|| wait_in_body(&lowercase));
+    if kind == FailureKind::Overflow {
+        let named = BEFORE_WINDOW.iter().find_map(|words| number_after(&lowercase, words));
+        error.window = named.map(|(window, _)| window as u64).filter(|&window| window >= 256);
+    }
+    error
+}
+
+/// The status that an error inside a 200 would have had. `None` is an unexplained server failure.
+fn status_within(report: &Value) -> Option<u16> {
+    let number = |value: &Value| value.as_u64().or_else(|| value.as_str()?.parse().ok());
+    let stated = [&report["code"], &report["status"]].into_iter().find_map(number);
+    stated.filter(|code| (400..600).contains(code)).map(|code| code as u16).or_else(|| {
+        let names = format!("{} {} {}", report["type"], report["code"], report["status"]).to_lowercase();
+        let request_at_fault = ["invalid", "not_found", "bad_request", "content_filter", "policy"];
+        request_at_fault.iter().any(|name| names.contains(name)).then_some(400)
+    })
+}
+
+fn seconds(count: f64) -> Option<Duration> {
+    Duration::try_from_secs_f64(count.min(1e12)).ok()
+}
+
+fn wait_in_header(value: &str) -> Option<Duration> {
+    value.trim().parse().ok().and_then(seconds).or_else(|| {
+        let then = jiff::fmt::rfc2822::DateTimeParser::new().parse_timestamp(value).ok()?;
+        then.duration_since(jiff::Timestamp::now()).try_into().ok()
+    })
+}
+
+/// Such as `"retryDelay": "34s"`, "try again in 1m20.5s" and "retry after 20 seconds".
+fn wait_in_body(lowercase: &str) -> Option<Duration> {
+    let leads = ["\"retrydelay\"", "\"retry_after\"", "try again in", "try again after", "retry in", "retry after"];
+    let mut next = leads.iter().find_map(|lead| number_after(lowercase, lead));
+    let mut total = 0.0;
+    while let Some((count, rest)) = next {
+        let rest = rest.trim_start();
+        let (unit, rest) = rest.split_at(rest.find(|c: char| !c.is_ascii_alphabetic()).unwrap_or(rest.len()));
+        total += count
+            * match unit {
+                _ if unit == "ms" || unit.starts_with("milli") => 0.001,
+                _ if unit.starts_with('m') => 60.0,
+                _ if unit.starts_with('h') => 3_600.0,
+                _ if unit.starts_with('d') => 86_400.0,
+                _ => 1.0,
+            };
+        next = leading_number(rest.trim_start());
+    }
+    seconds(total).filter(|wait| !wait.is_zero())
+}
+
+fn number_after<'a>(text: &'a str, words: &str) -> Option<(f64, &'a str)> {
+    leading_number(text.split_once(words)?.1.trim_start_matches([' ', ':', '(', '"']))
+}
+
+fn leading_number(text: &str) -> Option<(f64, &str)> {
+    let end = text.find(|c: char| !c.is_ascii_digit() && c != '.' && c != ',').unwrap_or(text.len());
+    let digits = text[..end].trim_end_matches(['.', ',']);
+    Some((digits.replace(',', "").parse().ok()?, &text[digits.len()..]))
+}
+
+/// Server text on one line, and short.
+fn quote(text: &str) -> String {
+    let kept = &text[..text.floor_char_boundary(MAX_QUOTED_BYTES)];
+    let more = if kept.len() < text.len() { "…" } else { "" };
+    kept.split_whitespace().collect::<Vec<_>>().join(" ") + more
+}
+
+/// Servers echo keys in their errors. A very short value is a placeholder, not a secret.
+fn redact(remote: &Remote, text: String) -> String {
+    let headers = remote.headers.iter().filter_map(|(_, value)| value.rsplit(' ').next());
+    (remote.key.as_deref().into_iter().chain(headers))
+        .filter(|secret| secret.len() >= 6)
+        .fold(text, |text, secret| text.replace(secret, "[redacted]"))
+}

@@ -1,0 +1,152 @@
+//! Models behind HTTP: one file for each protocol, over one transport.
+
+mod chat;
+mod draft;
+mod failure;
+mod quirks;
+mod transport;
+
+use std::time::Duration;
+
+use serde::Deserialize;
+use serde_json::Value;
+
+use self::draft::Draft;
+use self::failure::Fault;
+pub(crate) use self::quirks::Quirks;
+use super::{ModelInfo, Provider, ReplyStream, Request, Thinking};
+
+/// Reasoning models may think for minutes without sending a byte.
+pub(crate) const DEFAULT_IDLE_TIMEOUT: Duration = Duration::from_secs(300);
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Protocol {
+    /// OpenAI Chat Completions. The base URL includes `/v1`.
+    #[default]
+    Chat,
+}
+
+/// A [`Provider`] that speaks one of the [`Protocol`]s.
+#[must_use]
+pub struct Remote {
+    protocol: Protocol,
+    base_url: String,
+    model: ModelInfo,
+    key: Option<String>,
+    /// What the user should do about a missing or refused key.
+    key_advice: String,
+    headers: Vec<(String, String)>,
+    quirks: Quirks,
+    idle_timeout: Duration,
+    client: tokio::sync::OnceCell<reqwest::Client>,
+}
+
+impl Remote {
+    pub fn new(protocol: Protocol, base_url: &str, model: ModelInfo) -> Self {
+        Self {
+            protocol,
+            base_url: base_url.into(),
+            model,
+            key: None,
+            key_advice: "Check the API key".into(),
+            headers: Vec::new(),
+            quirks: Quirks::default(),
+            idle_timeout: DEFAULT_IDLE_TIMEOUT,
+            client: tokio::sync::OnceCell::new(),
+        }
+    }
+
+    pub fn key(self, key: impl Into<Option<String>>) -> Self {
+        Self { key: key.into(), ..self }
+    }
+
+    /// Sent with every request, in place of any header of ours by that name.
+    pub fn header(mut self, name: impl Into<String>, value: impl Into<String>) -> Self {
+        self.headers.push((name.into(), value.into()));
+        self
+    }
+
+    /// How long the server may be silent before the request counts as failed.
+    pub fn idle_timeout(self, idle_timeout: Duration) -> Self {
+        Self { idle_timeout, ..self }
+    }
+
+    pub(crate) fn key_advice(self, key_advice: String) -> Self {
+        Self { key_advice, ..self }
+    }
+
+    pub(crate) fn quirks(mut self, quirks: Quirks) -> Self {
+        self.model.short_call_ids = quirks.short_call_ids;
+        Self { quirks, ..self }
+    }
+
+    /// The level to ask for, unless the model is known not to reason.
+    fn thinking(&self, request: &Request) -> Option<Thinking> {
+        request.thinking.filter(|_| self.model.reasoning != Some(false))
+    }
+
+    /// The cap that the user asked for, within the model's own.
+    fn max_tokens(&self, request: &Request) -> Option<u32> {
+        request.max_tokens.map(|asked| asked.min(self.model.max_output.unwrap_or(asked)))
+    }
+
+    fn bearer(&self) -> Vec<(&'static str, String)> {
+        self.key.iter().map(|key| ("authorization", format!("Bearer {key}"))).collect()
+    }
+}
+
+impl Provider for Remote {
+    fn model(&self) -> &ModelInfo {
+        &self.model
+    }
+
+    fn stream<'a>(&'a self, request: &'a Request) -> ReplyStream<'a> {
+        let exchange = match self.protocol {
+            Protocol::Chat => chat::exchange(self, request),
+        };
+        Box::pin(transport::run(self, exchange))
+    }
+}
+
+/// One request in a protocol's terms, and the reader of its reply.
+struct Exchange {
+    /// Appended to the base URL's path; may have a query.
+    path: String,
+    headers: Vec<(&'static str, String)>,
+    body: Value,
+    decoder: Box<dyn Decoder>,
+}
+
+/// Reads one protocol's events into a [`Draft`].
+trait Decoder: Send {
+    fn feed(&mut self, event: &Value, draft: &mut Draft) -> Result<Step, Fault>;
+
+    /// Adds what was held back, once the reply is over.
+    fn finish(&mut self, _draft: &mut Draft) {}
+}
+
+/// What an event meant for the stream.
+#[derive(Debug, Clone, Copy, PartialEq)]
+enum Step {
+    /// Not an event of this protocol, or a new one.
+    Unknown,
+    More,
+    /// The reply is whole, though its usage may still follow.
+    Complete,
+    End,
+}
+
+/// The string at `value`, or nothing: servers leave fields out, or null, as they please.
+fn text_of(value: &Value) -> &str {
+    value.as_str().unwrap_or_default()
+}
+
+fn count_of(value: &Value) -> u64 {
+    value.as_u64().unwrap_or_default()
+}
+
+fn data_url(mime_type: &str, base64: &str) -> String {
+    format!("data:{mime_type};base64,{base64}")
+}

@@ -1,0 +1,52 @@
+//! The ways in which compatible servers differ, as data.
+
+use serde::Deserialize;
+use serde_json::{Map, Value};
+
+/// The defaults suit most servers. `docs/models.md` describes each field.
+#[derive(Debug, Clone, Deserialize)]
+#[serde(default)]
+pub(crate) struct Quirks {
+    pub(super) max_tokens_field: String,
+    pub(super) stream_options: bool,
+    /// A dotted path; empty if the server takes no effort.
+    pub(super) effort_field: String,
+    pub(super) thinking_on: Map<String, Value>,
+    pub(super) thinking_off: Map<String, Value>,
+    pub(super) echo_reasoning: bool,
+    pub(super) require_reasoning: bool,
+    pub(super) short_call_ids: bool,
+    pub(super) assistant_after_tool: bool,
+    pub(super) cache_control_for: Option<String>,
+    pub(super) quota_is_rate_limit: bool,
+    pub(super) body: Map<String, Value>,
+}
+
+impl Default for Quirks {
+    fn default() -> Self {
+        Self {
+            max_tokens_field: "max_tokens".into(),
+            stream_options: true,
+            effort_field: "reasoning_effort".into(),
+            thinking_on: Map::new(),
+            thinking_off: Map::new(),
+            echo_reasoning: true,
+            require_reasoning: false,
+            short_call_ids: false,
+            assistant_after_tool: false,
+            cache_control_for: None,
+            quota_is_rate_limit: false,
+            body: Map::new(),
+        }
+    }
+}
+
+/// Lays `fields` over `body`, object within object.
+pub(super) fn merge(body: &mut Value, fields: &Map<String, Value>) {
+    for (name, value) in fields {
+        match value {
+            Value::Object(inner) if body[name].is_object() => merge(&mut body[name], inner),
+            _ => body[name] = value.clone(),
+        }
+    }
+}

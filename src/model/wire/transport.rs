@@ -1,0 +1,266 @@
+//! Sends one request and reads its server-sent events, within limits of size and silence.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::Duration;
+
+use async_stream::try_stream;
+use bytes::Bytes;
+use futures_util::stream::BoxStream;
+use futures_util::{Stream, StreamExt, stream};
+use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
+use reqwest::{Client, Response, Url, redirect};
+use serde_json::Value;
+use sse_stream::{Sse, SseByteStream};
+use tokio::time::timeout;
+
+use super::{Decoder, Draft, Exchange, Fault, Remote, Step, quirks};
+use crate::model::{Chunk, Delta, FailureKind, ProviderError, tls};
+
+const MAX_EVENT_BYTES: usize = 16 << 20;
+/// Of text, reasoning and arguments: some four million tokens.
+const MAX_REPLY_BYTES: usize = 16 << 20;
+/// With all the framing, which can be a hundred times the text.
+const MAX_STREAM_BYTES: usize = 256 << 20;
+/// How long to wait for what only adds to a reply or an error that is already here.
+const AFTERTHOUGHT: Duration = Duration::from_secs(1);
+
+type Body = BoxStream<'static, Result<Bytes, BodyError>>;
+
+#[derive(Debug, thiserror::Error)]
+enum BodyError {
+    #[error("the server was silent for {} s (idle_timeout)", .0.as_secs_f64())]
+    Silent(Duration),
+    #[error("the connection broke in the middle of the reply")]
+    Broken,
+    #[error("one event is over the limit of 16 MiB. Check the server.")]
+    EventTooLarge,
+}
+
+pub(super) fn run(remote: &Remote, exchange: Exchange) -> impl Stream<Item = Result<Chunk, ProviderError>> {
+    try_stream! {
+        let failed = |fault: Fault| fault.into_error(remote, None);
+        let Exchange { path, headers, body, decoder } = exchange;
+        let response = send(remote, &path, headers, body).await.map_err(failed)?;
+        let (status, headers) = (response.status(), response.headers().clone());
+        let mut body = watched(response, remote.idle_timeout);
+        if !status.is_success() {
+            let body = rest_of(Vec::new(), &mut body).await;
+            Err(Fault::Reported { status: Some(status.as_u16()), body }.into_error(remote, Some(&headers)))?;
+        }
+        let mut reader = Reader::open(body, decoder).await.map_err(failed)?;
+        let mut more = true;
+        while more {
+            more = reader.advance().await.map_err(failed)?;
+            for delta in reader.draft.deltas.drain(..) {
+                yield Chunk::Delta(delta);
+            }
+        }
+        yield Chunk::Done(reader.close().into_message());
+    }
+}
+
+async fn send(remote: &Remote, path: &str, own: Vec<(&str, String)>, mut body: Value) -> Result<Response, Fault> {
+    let fatal = |cause: String| Fault::Other(FailureKind::Fatal, cause);
+    let mut url = Url::parse(&remote.base_url).map_err(|error| fatal(format!("bad base URL: {error}.")))?;
+    let (path, query) = path.split_once('?').unwrap_or((path, ""));
+    url.set_path(&format!("{}{path}", url.path().trim_end_matches('/')));
+    url.query_pairs_mut().extend_pairs(query.split_once('='));
+    if url.query() == Some("") {
+        url.set_query(None);
+    }
+    // Without the user name and query, where a gateway's secret may stand.
+    let shown = format!("{}{}", url.origin().ascii_serialization(), url.path());
+
+    let mut headers = HeaderMap::new();
+    let standard = [("content-type", "application/json"), ("accept", "text/event-stream")];
+    let own = own.iter().map(|(name, value)| (*name, value.as_str()));
+    let users = remote.headers.iter().map(|(name, value)| (name.as_str(), value.as_str()));
+    for (name, value) in standard.into_iter().chain(own).chain(users) {
+        let header = HeaderName::try_from(name).ok().zip(HeaderValue::try_from(value).ok());
+        let (name, mut value) = header.ok_or_else(|| {
+            fatal(format!("the header `{name}` cannot be sent. Look for a line break in it, or in the key."))
+        })?;
+        value.set_sensitive(true);
+        headers.insert(name, value);
+    }
+    quirks::merge(&mut body, &remote.quirks.body);
+    let bytes = serde_json::to_vec(&body).map_err(|error| fatal(error.to_string()))?;
+    drop(body);
+
+    let client = remote.client.get_or_try_init(|| client(url.clone())).await;
+    let client = client.map_err(|error| Fault::of_connection(&error, &shown))?;
+    match timeout(remote.idle_timeout, client.post(url).headers(headers).body(bytes).send()).await {
+        Ok(sent) => sent.map_err(|error| Fault::of_connection(&error.without_url(), &shown)),
+        Err(_) => Err(BodyError::Silent(remote.idle_timeout).fault()),
+    }
+}
+
+async fn client(url: Url) -> reqwest::Result<Client> {
+    // Another host must not be handed the key.
+    let origin = url.origin();
+    let same_host = redirect::Policy::custom(move |attempt| {
+        let stays = attempt.url().origin() == origin && attempt.previous().len() < 5;
+        if stays { attempt.follow() } else { attempt.stop() }
+    });
+    let builder = tls::client_for(url.as_str()).redirect(same_host);
+    if url.scheme() == "http" {
+        return builder.build();
+    }
+    // Reading the system's roots is file work.
+    let built = tokio::task::spawn_blocking(move || builder.build()).await;
+    built.unwrap_or_else(|error| std::panic::resume_unwind(error.into_panic()))
+}
+
+fn watched(mut response: Response, idle: Duration) -> Body {
+    Box::pin(try_stream! {
+        loop {
+            let next = timeout(idle, response.chunk()).await.map_err(|_| BodyError::Silent(idle))?;
+            let Some(bytes) = next.map_err(|_| BodyError::Broken)? else { break };
+            yield bytes;
+        }
+    })
+}
+
+/// A body that is no stream of events, as far as it comes promptly.
+async fn rest_of(mut bytes: Vec<u8>, body: &mut Body) -> String {
+    let read = async {
+        while bytes.len() < MAX_EVENT_BYTES
+            && let Ok(Some(Ok(more))) = timeout(AFTERTHOUGHT, body.next()).await
+        {
+            bytes.extend_from_slice(&more);
+        }
+    };
+    let _ = timeout(5 * AFTERTHOUGHT, read).await;
+    String::from_utf8_lossy(&bytes).into_owned()
+}
+
+impl BodyError {
+    fn fault(&self) -> Fault {
+        match self {
+            Self::EventTooLarge => Fault::Other(FailureKind::Fatal, self.to_string()),
+            _ => Fault::Broken(self.to_string()),
+        }
+    }
+}
+
+struct Reader {
+    events: BoxStream<'static, Result<Sse, sse_stream::Error>>,
+    /// Bytes received since the last whole event.
+    pending: Arc<AtomicUsize>,
+    decoder: Box<dyn Decoder>,
+    draft: Draft,
+    /// The furthest that the stream has come.
+    step: Step,
+    /// The first event, while none has been understood.
+    stranger: Option<String>,
+    stream_bytes: usize,
+    reply_bytes: usize,
+}
+
+impl Reader {
+    /// Goes by the first bytes, since servers and proxies get the content type wrong.
+    async fn open(mut body: Body, decoder: Box<dyn Decoder>) -> Result<Self, Fault> {
+        const FIELDS: [&str; 5] = ["data:", "event:", "id:", "retry:", ":"];
+        let mut start = Vec::new();
+        while start.len() < 16
+            && let Some(bytes) = body.next().await
+        {
+            let bytes = bytes.map_err(|error| error.fault())?;
+            start.extend_from_slice(if start.is_empty() { bytes.trim_ascii_start() } else { &bytes });
+        }
+        let first = start.strip_prefix("\u{FEFF}".as_bytes()).unwrap_or(&start).trim_ascii_start();
+        let is_sse = FIELDS.iter().any(|field| first.iter().zip(field.bytes()).all(|(a, b)| *a == b));
+
+        let pending = Arc::new(AtomicUsize::new(0));
+        let events = if is_sse {
+            let counter = pending.clone();
+            // The blank line at the end completes a last event that the server left open.
+            let whole = stream::iter([Ok(start.into())]).chain(body).chain(stream::iter([Ok("\n\n".into())]));
+            let capped = whole.map(move |bytes: Result<Bytes, BodyError>| {
+                let len = bytes.as_ref().map_or(0, Bytes::len);
+                let fits = counter.fetch_add(len, Ordering::Relaxed) <= MAX_EVENT_BYTES;
+                if fits { bytes } else { Err(BodyError::EventTooLarge) }
+            });
+            SseByteStream::new(capped).boxed()
+        } else {
+            // An error, or a reply that ignored `stream`: each is read as the one event that it is.
+            let text = rest_of(start, &mut body).await;
+            if serde_json::from_str::<serde::de::IgnoredAny>(&text).is_err() {
+                return Err(Fault::Foreign(text));
+            }
+            stream::iter([Ok(Sse::default().data(text))]).boxed()
+        };
+        let (draft, step) = (Draft::new(), Step::Unknown);
+        Ok(Self { events, pending, decoder, draft, step, stranger: None, stream_bytes: 0, reply_bytes: 0 })
+    }
+
+    /// Takes in one event; false once the reply is whole.
+    async fn advance(&mut self) -> Result<bool, Fault> {
+        let next = if self.step == Step::Complete {
+            timeout(AFTERTHOUGHT, self.events.next()).await.ok().flatten().filter(Result::is_ok)
+        } else {
+            self.events.next().await
+        };
+        self.stream_bytes += self.pending.swap(0, Ordering::Relaxed);
+        match (next, self.step) {
+            (Some(Ok(event)), _) => self.read(event)?,
+            (Some(Err(sse_stream::Error::Body(error))), _) => {
+                return Err(error.downcast_ref().unwrap_or(&BodyError::Broken).fault());
+            }
+            (Some(Err(error)), _) => return Err(Fault::Broken(format!("the stream is garbled: {error}"))),
+            (None, Step::Complete) => self.step = Step::End,
+            (None, _) => {
+                let cut = Fault::Broken("the stream ended before the reply did".into());
+                return Err(self.stranger.take().map_or(cut, Fault::Foreign));
+            }
+        }
+        if self.step == Step::End {
+            self.decoder.finish(&mut self.draft);
+        }
+        for Delta::Text(piece) | Delta::Thinking(piece) | Delta::ToolCall(piece) in &self.draft.deltas {
+            self.reply_bytes += piece.len();
+        }
+        if self.reply_bytes > MAX_REPLY_BYTES || self.stream_bytes > MAX_STREAM_BYTES {
+            let cause = "the reply is over the size limit. Cap it with --max-tokens.";
+            return Err(Fault::Other(FailureKind::Fatal, cause.into()));
+        }
+        Ok(self.step != Step::End)
+    }
+
+    fn read(&mut self, event: Sse) -> Result<(), Fault> {
+        let data = event.data.unwrap_or_default();
+        let name = event.event.as_deref();
+        if data.trim().is_empty() || matches!(name, Some("ping" | "keepalive")) {
+            return Ok(());
+        }
+        let json = match serde_json::from_str::<Value>(&data) {
+            _ if name == Some("error") => return Err(Fault::Reported { status: None, body: data }),
+            Ok(json) if !json["error"].is_null() || json["object"] == "error" => {
+                return Err(Fault::reported(&json));
+            }
+            Ok(json) => json,
+            // The one event that is not JSON.
+            Err(_) if data.trim() == "[DONE]" => Value::from("[DONE]"),
+            Err(_) if self.step == Step::Complete => return Ok(()),
+            Err(error) if self.step == Step::Unknown && !error.is_eof() => return Err(Fault::Foreign(data)),
+            Err(error) => return Err(Fault::Broken(format!("the stream is cut or garbled: {error}"))),
+        };
+        match self.decoder.feed(&json, &mut self.draft)? {
+            Step::Unknown if self.step == Step::Unknown => drop(self.stranger.get_or_insert(data)),
+            Step::Unknown => {}
+            Step::More if self.step == Step::Complete => {}
+            Step::End if self.stranger.is_some() && json.is_string() => {
+                return Err(Fault::Foreign(self.stranger.take().unwrap_or_default()));
+            }
+            step => (self.step, self.stranger) = (step, None),
+        }
+        Ok(())
+    }
+
+    fn close(self) -> Draft {
+        // A body that is read to its end frees the connection for the next request.
+        tokio::spawn(timeout(AFTERTHOUGHT, self.events.count()));
+        self.draft
+    }
+}
