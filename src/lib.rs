@@ -1,7 +1,37 @@
-//! The core of the `agent` coding agent.
+//! The core of `agent`, a terminal coding agent: a model reads, edits and runs things through tools.
+//!
+//! ```no_run
+//! use agent::tools::{Read, Workspace};
+//! use agent::{Agent, EventKind, History};
+//!
+//! # async fn example() -> Result<(), Box<dyn std::error::Error>> {
+//! let provider = agent::connect("openai-compatible/qwen3", Some("http://localhost:8000/v1"))?;
+//! let agent = Agent::builder(provider).tool(Read::new(&Workspace::new(".")?)).build();
+//!
+//! let mut run = agent.run(History::new(), "read note.txt");
+//! while let Some(event) = run.next().await {
+//!     if let EventKind::ToolExecutionStart { tool_name, args, .. } = event.kind {
+//!         println!("{tool_name} {args}");
+//!     }
+//! }
+//! println!("{}", run.finish().await.ending.text);
+//! # Ok(())
+//! # }
+//! ```
 
+mod app;
+mod cli;
 mod core;
 pub mod model;
+mod ui;
 
 pub use agent_tools as tools;
-pub use crate::core::*;
+
+pub use crate::app::{SetupError, connect};
+#[doc(hidden)]
+pub use crate::cli::command_line;
+pub use crate::core::{
+    Agent, AgentBuilder, Control, Ending, Entry, Event, EventKind, Events, Finished, History,
+    Invocation, Journal, Limits, Middleware, Next, Outcome, Rewrite, RewriteContext, RewriteReason,
+    Run, Scope, Severity,
+};

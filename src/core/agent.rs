@@ -58,8 +58,16 @@ impl Agent {
     }
 
     /// Works as one part of a larger run. With no `prompt` it resumes.
-    pub async fn run_in(&self, scope: &Scope, history: &mut History, prompt: Option<Message>) -> Ending {
-        Conversation { agent: &self.0, scope, history }.run(prompt).await.unwrap_or_else(|ending| ending)
+    pub async fn run_in(
+        &self,
+        scope: &Scope,
+        history: &mut History,
+        prompt: Option<Message>,
+    ) -> Ending {
+        Conversation { agent: &self.0, scope, history }
+            .run(prompt)
+            .await
+            .unwrap_or_else(|ending| ending)
     }
 
     fn start(&self, mut history: History, prompt: Option<Message>) -> Run {

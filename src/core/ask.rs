@@ -5,7 +5,8 @@ use futures_util::StreamExt;
 use super::{EventKind, Scope};
 use crate::model::retry::{self, MAX_RETRIES};
 use crate::model::{
-    AssistantMessage, Block, Chunk, Delta, FailureKind, Provider, ProviderError, Request, projection,
+    AssistantMessage, Block, Chunk, Delta, FailureKind, Provider, ProviderError, Request,
+    projection,
 };
 
 pub(crate) enum Failure {

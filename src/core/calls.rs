@@ -39,7 +39,8 @@ impl<'a> Conversation<'a> {
             // earlier write, which may have changed what its paths lead to.
             let mut group = Vec::new();
             for call in waiting {
-                let prepared = if cut_off { Err(ToolOutput::error(CUT_OFF)) } else { self.prepare(call) };
+                let prepared =
+                    if cut_off { Err(ToolOutput::error(CUT_OFF)) } else { self.prepare(call) };
                 let alone = (prepared.as_ref())
                     .is_ok_and(|(_, effects)| !effects.iter().all(Effect::only_reads));
                 if alone && group.is_empty() {
@@ -135,7 +136,8 @@ impl<'a> Conversation<'a> {
         context.seen = self.history.seen();
         context.updates = Some(sender);
         context.host = Some(Arc::new(self.scope.clone()));
-        let invocation = Invocation { call: call.clone(), effects, context, scope: self.scope.clone() };
+        let invocation =
+            Invocation { call: call.clone(), effects, context, scope: self.scope.clone() };
         let next = Next { middleware: &self.agent.middleware, tool };
         let mut running = std::pin::pin!(AssertUnwindSafe(next.run(invocation)).catch_unwind());
         let mut given_up = std::pin::pin!(async {
@@ -144,7 +146,11 @@ impl<'a> Conversation<'a> {
         });
         let forward = |partial_result| {
             let (tool_call_id, tool_name) = (call.id.clone(), call.name.clone());
-            self.scope.emit(EventKind::ToolExecutionUpdate { tool_call_id, tool_name, partial_result })
+            self.scope.emit(EventKind::ToolExecutionUpdate {
+                tool_call_id,
+                tool_name,
+                partial_result,
+            })
         };
         let output = loop {
             tokio::select! {

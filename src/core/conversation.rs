@@ -5,7 +5,9 @@ use std::sync::Arc;
 use super::ask::{Failure, ask};
 use super::inbox::Inbox;
 use super::repetition::Repetition;
-use super::{AgentBuilder, Ending, Entry, EventKind, History, RewriteContext, RewriteReason, Scope};
+use super::{
+    AgentBuilder, Ending, Entry, EventKind, History, RewriteContext, RewriteReason, Scope,
+};
 use crate::model::{AssistantMessage, Message, Request, StopReason, Usage};
 
 /// How often one request may be mended, by compaction for one, and sent again.
@@ -31,7 +33,9 @@ impl Conversation<'_> {
         self.close_open_calls().await?;
         match prompt {
             Some(prompt) => self.add(prompt).await?,
-            None if self.history.is_settled() => return Err(Ending::error("There is nothing to go on with.")),
+            None if self.history.is_settled() => {
+                return Err(Ending::error("There is nothing to go on with."));
+            }
             None => {}
         }
         let mut repetition = Repetition::default();
@@ -60,7 +64,11 @@ impl Conversation<'_> {
         }
     }
 
-    async fn turn(&mut self, usage: &mut Usage, repetition: &mut Repetition) -> Result<Turn, Ending> {
+    async fn turn(
+        &mut self,
+        usage: &mut Usage,
+        repetition: &mut Repetition,
+    ) -> Result<Turn, Ending> {
         let reply = self.reply().await?;
         *usage = reply.usage;
         let (text, stop_reason) = (reply.text(), reply.stop_reason);
@@ -80,7 +88,9 @@ impl Conversation<'_> {
         if let Some(answer) = self.run_calls(&calls, stop_reason == StopReason::Length).await? {
             return Ok(Turn::Answer(answer));
         }
-        if let Some(warning) = repetition.observe(&calls, &self.history.messages()[first_result..])? {
+        if let Some(warning) =
+            repetition.observe(&calls, &self.history.messages()[first_result..])?
+        {
             self.add(Message::note(warning)).await?;
         }
         Ok(Turn::Called)
@@ -106,7 +116,10 @@ impl Conversation<'_> {
                         let error_message = Some(error.message.clone());
                         let cancelled = self.scope.is_cancelled();
                         let ending = if cancelled { Ending::interrupted() } else { error.into() };
-                        break (AssistantMessage { error_message, ..blank(StopReason::Error) }, ending);
+                        break (
+                            AssistantMessage { error_message, ..blank(StopReason::Error) },
+                            ending,
+                        );
                     }
                 }
                 Err(Failure::Cancelled(content)) => {
@@ -166,7 +179,9 @@ impl Conversation<'_> {
 
     fn empty_twice(&self, reason: StopReason) -> Ending {
         let advice = match reason {
-            StopReason::Length => "It used up its output limit: raise --max-tokens or lower --thinking",
+            StopReason::Length => {
+                "It used up its output limit: raise --max-tokens or lower --thinking"
+            }
             _ => "Try other words or another model",
         };
         let model = self.agent.provider.model().name();

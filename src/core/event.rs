@@ -32,20 +32,39 @@ impl From<EventKind> for Event {
 pub enum EventKind {
     /// The first line of `--json`.
     #[non_exhaustive]
-    Session { id: String, cwd: String, model: String },
+    Session {
+        id: String,
+        cwd: String,
+        model: String,
+    },
     AgentStart,
     /// A turn is one model request and its calls.
     TurnStart,
     #[non_exhaustive]
-    MessageStart { message: Arc<Message> },
+    MessageStart {
+        message: Arc<Message>,
+    },
     #[non_exhaustive]
-    MessageUpdate { assistant_message_event: Delta },
+    MessageUpdate {
+        assistant_message_event: Delta,
+    },
     #[non_exhaustive]
-    MessageEnd { message: Arc<Message> },
+    MessageEnd {
+        message: Arc<Message>,
+    },
     #[non_exhaustive]
-    ToolExecutionStart { tool_call_id: String, tool_name: String, label: String, args: Value },
+    ToolExecutionStart {
+        tool_call_id: String,
+        tool_name: String,
+        label: String,
+        args: Value,
+    },
     #[non_exhaustive]
-    ToolExecutionUpdate { tool_call_id: String, tool_name: String, partial_result: ToolOutput },
+    ToolExecutionUpdate {
+        tool_call_id: String,
+        tool_name: String,
+        partial_result: ToolOutput,
+    },
     #[non_exhaustive]
     ToolExecutionEnd {
         tool_call_id: String,
@@ -55,18 +74,34 @@ pub enum EventKind {
         duration_ms: u64,
     },
     #[non_exhaustive]
-    TurnEnd { usage: Usage },
+    TurnEnd {
+        usage: Usage,
+    },
     /// The request failed and will be sent again. The updates since `MessageStart` are void.
     #[non_exhaustive]
-    AutoRetryStart { attempt: u32, max_attempts: u32, delay_ms: u64, error_message: String },
+    AutoRetryStart {
+        attempt: u32,
+        max_attempts: u32,
+        delay_ms: u64,
+        error_message: String,
+    },
     #[non_exhaustive]
-    AutoRetryEnd { attempt: u32, success: bool },
+    AutoRetryEnd {
+        attempt: u32,
+        success: bool,
+    },
     /// The messages that wait to enter the run.
     #[non_exhaustive]
-    QueueUpdate { steering: Vec<String>, follow_up: Vec<String> },
+    QueueUpdate {
+        steering: Vec<String>,
+        follow_up: Vec<String>,
+    },
     Progress(Progress),
     #[non_exhaustive]
-    Notice { severity: Severity, message: String },
+    Notice {
+        severity: Severity,
+        message: String,
+    },
     /// Always the last event of a run.
     #[non_exhaustive]
     AgentEnd {

@@ -97,7 +97,11 @@ impl History {
             match &**message {
                 Message::ToolResult(result) => answered.push(&result.tool_call_id),
                 Message::Assistant(reply) => {
-                    return reply.calls().filter(|call| !answered.contains(&&call.id)).cloned().collect();
+                    return reply
+                        .calls()
+                        .filter(|call| !answered.contains(&&call.id))
+                        .cloned()
+                        .collect();
                 }
                 Message::User(_) => break,
             }

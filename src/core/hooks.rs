@@ -11,8 +11,10 @@ use crate::model::{Message, Provider, Request, ToolCall};
 /// Changes the history for good.
 pub trait Rewrite: Send + Sync + 'static {
     /// The messages that replace the history's, or `None` to leave it.
-    fn rewrite<'a>(&'a self, context: RewriteContext<'a>)
-    -> BoxFuture<'a, Option<Vec<Arc<Message>>>>;
+    fn rewrite<'a>(
+        &'a self,
+        context: RewriteContext<'a>,
+    ) -> BoxFuture<'a, Option<Vec<Arc<Message>>>>;
 }
 
 #[derive(Clone, Copy)]
@@ -31,10 +33,14 @@ pub enum RewriteReason {
     BeforeRequest,
     /// The provider refused the request as too large, and perhaps named its window.
     #[non_exhaustive]
-    Overflow { window: Option<u64> },
+    Overflow {
+        window: Option<u64>,
+    },
     /// A person asked for it, and perhaps said what to keep in view.
     #[non_exhaustive]
-    ByHand { focus: Option<String> },
+    ByHand {
+        focus: Option<String>,
+    },
 }
 
 /// Runs around each call that has been validated and allowed. The first added is outermost.

@@ -69,6 +69,9 @@ impl Inbox {
 impl Queued {
     pub(super) fn event(&self) -> EventKind {
         let texts = |queue: &[Message]| queue.iter().map(Message::text).collect();
-        EventKind::QueueUpdate { steering: texts(&self.steering), follow_up: texts(&self.follow_up) }
+        EventKind::QueueUpdate {
+            steering: texts(&self.steering),
+            follow_up: texts(&self.follow_up),
+        }
     }
 }

@@ -13,16 +13,17 @@ impl Conversation<'_> {
             FailureKind::Overflow => {
                 return self.rewrite(RewriteReason::Overflow { window: error.window }).await;
             }
-            FailureKind::Image => (
-                |message| projection::without_images(message, "the provider refused it"),
-                "images",
-            ),
+            FailureKind::Image => {
+                (|message| projection::without_images(message, "the provider refused it"), "images")
+            }
             FailureKind::Signature => (projection::without_signatures, "signed reasoning"),
             _ => return Ok(false),
         };
         let mut changed = false;
         let messages = (self.history.messages().iter())
-            .map(|message| mend(message).inspect(|_| changed = true).map_or(message.clone(), Arc::new))
+            .map(|message| {
+                mend(message).inspect(|_| changed = true).map_or(message.clone(), Arc::new)
+            })
             .collect();
         if changed {
             self.scope.warn(format!("{} Going on without the {what}.", error.message)).await;

@@ -28,7 +28,8 @@ impl Repetition {
         self.times = if turn == self.last { self.times + 1 } else { 1 };
         self.last = turn;
         let name = calls.first().map_or("", |call| &call.name);
-        let fact = format!("repeated the same `{name}` call {} times with the same result", self.times);
+        let fact =
+            format!("repeated the same `{name}` call {} times with the same result", self.times);
         match self.times {
             WARN_AT => Ok(Some(format!(
                 "Warning: you have {fact}. It will not change. Do something different or give \

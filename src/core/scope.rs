@@ -67,7 +67,11 @@ impl Scope {
     /// A scope for a subagent or worker. Its events carry `name`, it spends the same budget, and
     /// it is cancelled with this one.
     pub fn child(&self, name: &str) -> Self {
-        Self { shared: self.shared.clone(), name: Some(name.into()), cancel: self.cancel.child_token() }
+        Self {
+            shared: self.shared.clone(),
+            name: Some(name.into()),
+            cancel: self.cancel.child_token(),
+        }
     }
 
     pub async fn emit(&self, kind: EventKind) {
@@ -139,9 +143,9 @@ impl Scope {
         let limit = |reason| Err(Ending::new(Outcome::Limit, reason));
         match max_cost {
             _ if self.is_cancelled() => Err(Ending::interrupted()),
-            Some(cap) if cost >= cap => {
-                limit(format!("Stopped at the cost limit: ${cost:.4} spent of ${cap} (--max-cost)."))
-            }
+            Some(cap) if cost >= cap => limit(format!(
+                "Stopped at the cost limit: ${cost:.4} spent of ${cap} (--max-cost)."
+            )),
             _ if used.steps >= max_steps => {
                 limit(format!("Stopped at the step limit of {max_steps} (--max-steps)."))
             }

@@ -55,7 +55,9 @@ impl ModelInfo {
         };
         let (below, from) = SCALE.split_at(wanted);
         let mut nearest = from.iter().chain(below.iter().rev());
-        nearest.find(|name| self.efforts.iter().any(|effort| effort == *name)).unwrap_or(&SCALE[wanted])
+        nearest
+            .find(|name| self.efforts.iter().any(|effort| effort == *name))
+            .unwrap_or(&SCALE[wanted])
     }
 
     /// `PROVIDER/ID`, as `--model` takes it.

@@ -38,14 +38,16 @@ impl Message {
     /// The text and images of a prompt or a result. A reply has blocks instead.
     pub(crate) fn parts(&self) -> &[Content] {
         match self {
-            Self::User(UserMessage { content, .. }) | Self::ToolResult(ToolResultMessage { content, .. }) => content,
+            Self::User(UserMessage { content, .. })
+            | Self::ToolResult(ToolResultMessage { content, .. }) => content,
             Self::Assistant(_) => &[],
         }
     }
 
     pub(crate) fn parts_mut(&mut self) -> Option<&mut Vec<Content>> {
         match self {
-            Self::User(UserMessage { content, .. }) | Self::ToolResult(ToolResultMessage { content, .. }) => Some(content),
+            Self::User(UserMessage { content, .. })
+            | Self::ToolResult(ToolResultMessage { content, .. }) => Some(content),
             Self::Assistant(_) => None,
         }
     }

@@ -38,13 +38,18 @@ impl Prefix {
         match message {
             Message::User(user) => self.feed_content("user", &user.content),
             Message::ToolResult(result) => {
-                self.feed_content(if result.is_error { "error" } else { "result" }, &result.content);
+                self.feed_content(
+                    if result.is_error { "error" } else { "result" },
+                    &result.content,
+                );
             }
             Message::Assistant(reply) => {
                 self.feed("assistant");
                 for block in &reply.content {
                     match block {
-                        Block::Text { text, .. } | Block::Thinking { thinking: text, .. } => self.feed(text),
+                        Block::Text { text, .. } | Block::Thinking { thinking: text, .. } => {
+                            self.feed(text)
+                        }
                         Block::ToolCall(call) => {
                             self.feed(&format!("{} {} {}", call.id, call.name, call.arguments));
                         }

@@ -16,7 +16,8 @@ use super::{
 const NO_RESULT: &str = "Interrupted before it gave a result.";
 
 pub(crate) fn project(request: &Request, model: &ModelInfo) -> Vec<Arc<Message>> {
-    let mut projection = Projection { request, model, messages: Vec::new(), ids: HashSet::new(), prefix: None };
+    let mut projection =
+        Projection { request, model, messages: Vec::new(), ids: HashSet::new(), prefix: None };
     for (index, message) in request.messages.iter().enumerate() {
         match &**message {
             Message::User(_) => projection.messages.extend(projection.sendable(message)),
@@ -44,17 +45,27 @@ struct Projection<'a> {
 }
 
 impl Projection<'_> {
-    fn add_reply(&mut self, stored: &Arc<Message>, reply: &AssistantMessage, later: &[Arc<Message>]) {
+    fn add_reply(
+        &mut self,
+        stored: &Arc<Message>,
+        reply: &AssistantMessage,
+        later: &[Arc<Message>],
+    ) {
         if reply.calls().next().is_none() && reply.text().trim().is_empty() {
             return;
         }
         if self.messages.is_empty() {
-            self.messages.push(Arc::new(Message::note("(The start of the conversation is left out.)")));
+            self.messages
+                .push(Arc::new(Message::note("(The start of the conversation is left out.)")));
         }
         let own = reply.is_by(self.model);
         let signed = own
             && reply.prefix.as_ref().is_some_and(|digest| {
-                *digest == self.prefix.get_or_insert_with(|| Prefix::new(self.request)).after(&self.messages)
+                *digest
+                    == self
+                        .prefix
+                        .get_or_insert_with(|| Prefix::new(self.request))
+                        .after(&self.messages)
             });
         let mut unclaimed: Vec<_> = (later.iter())
             .take_while(|message| !matches!(***message, Message::Assistant(_)))
@@ -89,7 +100,9 @@ impl Projection<'_> {
         } else {
             !id.is_empty() && (own || id.len() <= 40 && id.chars().all(is_name_character))
         };
-        let derived = |id: &str| short_id(xxhash_rust::xxh3::xxh3_64_with_seed(id.as_bytes(), self.ids.len() as u64));
+        let derived = |id: &str| {
+            short_id(xxhash_rust::xxh3::xxh3_64_with_seed(id.as_bytes(), self.ids.len() as u64))
+        };
         let mut id = if fits { id.to_owned() } else { derived(id) };
         while self.ids.contains(&id) {
             id = derived(&id);
@@ -101,7 +114,8 @@ impl Projection<'_> {
     /// A prompt or result with no blank part and no image that the model cannot see. A prompt
     /// with nothing in it is left out.
     fn sendable(&self, message: &Arc<Message>) -> Option<Arc<Message>> {
-        let blind = (!self.model.vision).then(|| without_images(message, "this model cannot see images"));
+        let blind =
+            (!self.model.vision).then(|| without_images(message, "this model cannot see images"));
         let mut message = blind.flatten().map_or_else(|| message.clone(), Arc::new);
         let blank = |part: &Content| part.as_text().is_some_and(|text| text.trim().is_empty());
         if message.parts().is_empty() || message.parts().iter().any(blank) {
@@ -136,12 +150,21 @@ fn portable(block: &Block, own: bool, signed: bool) -> Option<Cow<'_, Block>> {
 }
 
 /// The result of `call` under the id and name that it is sent with; one is made if none exists.
-fn claim_result(unclaimed: &mut Vec<&Arc<Message>>, call: &ToolCall, id: &str, name: &str) -> Arc<Message> {
+fn claim_result(
+    unclaimed: &mut Vec<&Arc<Message>>,
+    call: &ToolCall,
+    id: &str,
+    name: &str,
+) -> Arc<Message> {
     let found = unclaimed.iter().position(
         |message| matches!(&***message, Message::ToolResult(result) if result.tool_call_id == call.id),
     );
     let mut message = found.map(|index| unclaimed.remove(index).clone()).unwrap_or_else(|| {
-        Arc::new(Message::ToolResult(ToolResultMessage::new(call, vec![Content::text(NO_RESULT)], true)))
+        Arc::new(Message::ToolResult(ToolResultMessage::new(
+            call,
+            vec![Content::text(NO_RESULT)],
+            true,
+        )))
     });
     if (id != call.id || name != call.name)
         && let Message::ToolResult(result) = Arc::make_mut(&mut message)
@@ -200,6 +223,7 @@ fn is_name_character(character: char) -> bool {
 fn legal_name(name: &str) -> String {
     let starts_well = name.starts_with(|first: char| first.is_ascii_alphabetic());
     let lead = (!starts_well && !name.starts_with('_')).then_some('_');
-    let rest = name.chars().map(|character| if is_name_character(character) { character } else { '_' });
+    let rest =
+        name.chars().map(|character| if is_name_character(character) { character } else { '_' });
     lead.into_iter().chain(rest).take(64).collect()
 }

@@ -17,11 +17,13 @@ pub(crate) fn delay(error: &mut ProviderError, retries: u32) -> Option<Duration>
     let asked = error.retry_after.unwrap_or_default();
     if asked > MAX_SERVER_WAIT {
         let wait = jiff::SignedDuration::from_secs(asked.as_secs().min(1 << 40) as i64);
-        error.message += &format!(" It asks for a wait of {wait:#}: try then, or use another model.");
+        error.message +=
+            &format!(" It asks for a wait of {wait:#}: try then, or use another model.");
         return None;
     }
     if retries >= MAX_RETRIES {
-        error.message += &format!(" Gave up after {retries} retries: try later, or use another model.");
+        error.message +=
+            &format!(" Gave up after {retries} retries: try later, or use another model.");
         return None;
     }
     // Jitter keeps clients that failed together from returning together.

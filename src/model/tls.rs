@@ -6,7 +6,10 @@ use std::time::Duration;
 /// `SSL_CERT_FILE`, are read only if `url` is https, since that takes milliseconds.
 pub(crate) fn client_for(url: &str) -> reqwest::ClientBuilder {
     // Fails only if a provider is already installed, which serves as well.
-    #[allow(deprecated, reason = "ring lacks post-quantum key exchange, but needs only a C compiler")]
+    #[allow(
+        deprecated,
+        reason = "ring lacks post-quantum key exchange, but needs only a C compiler"
+    )]
     let _ = rustls::crypto::ring::default_provider().install_default();
     let builder = reqwest::Client::builder()
         .user_agent(concat!("agent/", env!("CARGO_PKG_VERSION")))

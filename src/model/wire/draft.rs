@@ -12,7 +12,12 @@ pub(super) struct Draft {
 
 impl Draft {
     pub(super) fn new() -> Self {
-        Self { blocks: Vec::new(), deltas: Vec::new(), stop_reason: StopReason::Stop, usage: Usage::default() }
+        Self {
+            blocks: Vec::new(),
+            deltas: Vec::new(),
+            stop_reason: StopReason::Stop,
+            usage: Usage::default(),
+        }
     }
 
     /// Extends the last block, unless that is of another kind or already signed.

@@ -41,11 +41,22 @@ const BEFORE_WINDOW: [&str; 9] = [
     "available context size",
     "context length of",
 ];
-const OUT_OF_MONEY: [&str; 5] =
-    ["insufficient_quota", "enforced_spend_limit_reached", "billing_error", "\"1308\"", "credit balance"];
-const BAD_KEY: [&str; 5] =
-    ["api_key_invalid", "api key not valid", "invalid_api_key", "authentication_error", "permission_error"];
-const RATE_LIMIT: [&str; 4] = ["rate limit", "rate_limit", "tokens per minute", "resource_exhausted"];
+const OUT_OF_MONEY: [&str; 5] = [
+    "insufficient_quota",
+    "enforced_spend_limit_reached",
+    "billing_error",
+    "\"1308\"",
+    "credit balance",
+];
+const BAD_KEY: [&str; 5] = [
+    "api_key_invalid",
+    "api key not valid",
+    "invalid_api_key",
+    "authentication_error",
+    "permission_error",
+];
+const RATE_LIMIT: [&str; 4] =
+    ["rate limit", "rate_limit", "tokens per minute", "resource_exhausted"];
 const BAD_SIGNATURE: [&str; 5] = [
     "bound to a different conversation",
     "invalid `signature`",
@@ -58,7 +69,10 @@ const BAD_SIGNATURE: [&str; 5] = [
 #[derive(Debug)]
 pub(super) enum Fault {
     /// The server's own report: with an error status, or inside a reply.
-    Reported { status: Option<u16>, body: String },
+    Reported {
+        status: Option<u16>,
+        body: String,
+    },
     /// The reply began well, but is not whole.
     Broken(String),
     /// The reply is not this protocol's; with what came instead.
@@ -72,7 +86,8 @@ impl Fault {
     }
 
     pub(super) fn refused(reason: &str) -> Self {
-        let cause = format!("the reply was blocked ({reason}). Reword the request, or use another model.");
+        let cause =
+            format!("the reply was blocked ({reason}). Reword the request, or use another model.");
         Self::Other(FailureKind::Fatal, cause)
     }
 
@@ -85,15 +100,21 @@ impl Fault {
             text if text.contains("certificate") => {
                 (FailureKind::Fatal, "If a company authority signs it, name that in SSL_CERT_FILE")
             }
-            _ if error.is_builder() || error.is_redirect() => (FailureKind::Fatal, "Check the base URL"),
-            _ => (FailureKind::Transient, "Check the base URL, any proxy, and that the server is up"),
+            _ if error.is_builder() || error.is_redirect() => {
+                (FailureKind::Fatal, "Check the base URL")
+            }
+            _ => {
+                (FailureKind::Transient, "Check the base URL, any proxy, and that the server is up")
+            }
         };
         Self::Other(kind, format!("cannot reach {url}: {cause}. {advice}."))
     }
 
     pub(super) fn into_error(self, remote: &Remote, headers: Option<&HeaderMap>) -> ProviderError {
         let mut error = match self {
-            Self::Reported { status, body } => classify(remote, status, &redact(remote, body), headers),
+            Self::Reported { status, body } => {
+                classify(remote, status, &redact(remote, body), headers)
+            }
             Self::Broken(cause) => ProviderError::new(FailureKind::Transient, format!("{cause}.")),
             Self::Foreign(start) => ProviderError::new(
                 FailureKind::Fatal,
@@ -110,7 +131,12 @@ impl Fault {
     }
 }
 
-fn classify(remote: &Remote, status: Option<u16>, body: &str, headers: Option<&HeaderMap>) -> ProviderError {
+fn classify(
+    remote: &Remote,
+    status: Option<u16>,
+    body: &str,
+    headers: Option<&HeaderMap>,
+) -> ProviderError {
     let json: Value = serde_json::from_str(body).unwrap_or_default();
     let json = json.get(0).unwrap_or(&json);
     let report = json.get("error").filter(|error| !error.is_null()).unwrap_or(json);
@@ -153,9 +179,10 @@ fn classify(remote: &Remote, status: Option<u16>, body: &str, headers: Option<&H
     let cause = if cause.is_empty() { "no message" } else { cause.trim_end_matches('.') };
     let status = status.map(|status| format!("HTTP {status}: ")).unwrap_or_default();
     let mut error = ProviderError::new(kind, format!("{status}{cause}. {advice}").trim_end());
-    error.retry_after = (header("retry-after-ms").and_then(|ms| seconds(ms.parse::<f64>().ok()? / 1e3)))
-        .or_else(|| wait_in_header(header("retry-after")?))
-        .or_else(|| wait_in_body(&lowercase));
+    error.retry_after = (header("retry-after-ms")
+        .and_then(|ms| seconds(ms.parse::<f64>().ok()? / 1e3)))
+    .or_else(|| wait_in_header(header("retry-after")?))
+    .or_else(|| wait_in_body(&lowercase));
     if kind == FailureKind::Overflow {
         let named = BEFORE_WINDOW.iter().find_map(|words| number_after(&lowercase, words));
         error.window = named.map(|(window, _)| window as u64).filter(|&window| window >= 256);
@@ -168,7 +195,8 @@ fn status_within(report: &Value) -> Option<u16> {
     let number = |value: &Value| value.as_u64().or_else(|| value.as_str()?.parse().ok());
     let stated = [&report["code"], &report["status"]].into_iter().find_map(number);
     stated.filter(|code| (400..600).contains(code)).map(|code| code as u16).or_else(|| {
-        let names = format!("{} {} {}", report["type"], report["code"], report["status"]).to_lowercase();
+        let names =
+            format!("{} {} {}", report["type"], report["code"], report["status"]).to_lowercase();
         let request_at_fault = ["invalid", "not_found", "bad_request", "content_filter", "policy"];
         request_at_fault.iter().any(|name| names.contains(name)).then_some(400)
     })
@@ -187,12 +215,20 @@ fn wait_in_header(value: &str) -> Option<Duration> {
 
 /// Such as `"retryDelay": "34s"`, "try again in 1m20.5s" and "retry after 20 seconds".
 fn wait_in_body(lowercase: &str) -> Option<Duration> {
-    let leads = ["\"retrydelay\"", "\"retry_after\"", "try again in", "try again after", "retry in", "retry after"];
+    let leads = [
+        "\"retrydelay\"",
+        "\"retry_after\"",
+        "try again in",
+        "try again after",
+        "retry in",
+        "retry after",
+    ];
     let mut next = leads.iter().find_map(|lead| number_after(lowercase, lead));
     let mut total = 0.0;
     while let Some((count, rest)) = next {
         let rest = rest.trim_start();
-        let (unit, rest) = rest.split_at(rest.find(|c: char| !c.is_ascii_alphabetic()).unwrap_or(rest.len()));
+        let (unit, rest) =
+            rest.split_at(rest.find(|c: char| !c.is_ascii_alphabetic()).unwrap_or(rest.len()));
         total += count
             * match unit {
                 _ if unit == "ms" || unit.starts_with("milli") => 0.001,
@@ -211,7 +247,8 @@ fn number_after<'a>(text: &'a str, words: &str) -> Option<(f64, &'a str)> {
 }
 
 fn leading_number(text: &str) -> Option<(f64, &str)> {
-    let end = text.find(|c: char| !c.is_ascii_digit() && c != '.' && c != ',').unwrap_or(text.len());
+    let end =
+        text.find(|c: char| !c.is_ascii_digit() && c != '.' && c != ',').unwrap_or(text.len());
     let digits = text[..end].trim_end_matches(['.', ',']);
     Some((digits.replace(',', "").parse().ok()?, &text[digits.len()..]))
 }

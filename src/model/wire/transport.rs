@@ -37,7 +37,10 @@ enum BodyError {
     EventTooLarge,
 }
 
-pub(super) fn run(remote: &Remote, exchange: Exchange) -> impl Stream<Item = Result<Chunk, ProviderError>> {
+pub(super) fn run(
+    remote: &Remote,
+    exchange: Exchange,
+) -> impl Stream<Item = Result<Chunk, ProviderError>> {
     try_stream! {
         let failed = |fault: Fault| fault.into_error(remote, None);
         let Exchange { path, headers, body, decoder } = exchange;
@@ -60,9 +63,15 @@ pub(super) fn run(remote: &Remote, exchange: Exchange) -> impl Stream<Item = Res
     }
 }
 
-async fn send(remote: &Remote, path: &str, own: Vec<(&str, String)>, mut body: Value) -> Result<Response, Fault> {
+async fn send(
+    remote: &Remote,
+    path: &str,
+    own: Vec<(&str, String)>,
+    mut body: Value,
+) -> Result<Response, Fault> {
     let fatal = |cause: String| Fault::Other(FailureKind::Fatal, cause);
-    let mut url = Url::parse(&remote.base_url).map_err(|error| fatal(format!("bad base URL: {error}.")))?;
+    let mut url =
+        Url::parse(&remote.base_url).map_err(|error| fatal(format!("bad base URL: {error}.")))?;
     let (path, query) = path.split_once('?').unwrap_or((path, ""));
     url.set_path(&format!("{}{path}", url.path().trim_end_matches('/')));
     url.query_pairs_mut().extend_pairs(query.split_once('='));
@@ -79,7 +88,9 @@ async fn send(remote: &Remote, path: &str, own: Vec<(&str, String)>, mut body: V
     for (name, value) in standard.into_iter().chain(own).chain(users) {
         let header = HeaderName::try_from(name).ok().zip(HeaderValue::try_from(value).ok());
         let (name, mut value) = header.ok_or_else(|| {
-            fatal(format!("the header `{name}` cannot be sent. Look for a line break in it, or in the key."))
+            fatal(format!(
+                "the header `{name}` cannot be sent. Look for a line break in it, or in the key."
+            ))
         })?;
         value.set_sensitive(true);
         headers.insert(name, value);
@@ -167,16 +178,23 @@ impl Reader {
             && let Some(bytes) = body.next().await
         {
             let bytes = bytes.map_err(|error| error.fault())?;
-            start.extend_from_slice(if start.is_empty() { bytes.trim_ascii_start() } else { &bytes });
+            start.extend_from_slice(if start.is_empty() {
+                bytes.trim_ascii_start()
+            } else {
+                &bytes
+            });
         }
         let first = start.strip_prefix("\u{FEFF}".as_bytes()).unwrap_or(&start).trim_ascii_start();
-        let is_sse = FIELDS.iter().any(|field| first.iter().zip(field.bytes()).all(|(a, b)| *a == b));
+        let is_sse =
+            FIELDS.iter().any(|field| first.iter().zip(field.bytes()).all(|(a, b)| *a == b));
 
         let pending = Arc::new(AtomicUsize::new(0));
         let events = if is_sse {
             let counter = pending.clone();
             // The blank line at the end completes a last event that the server left open.
-            let whole = stream::iter([Ok(start.into())]).chain(body).chain(stream::iter([Ok("\n\n".into())]));
+            let whole = stream::iter([Ok(start.into())])
+                .chain(body)
+                .chain(stream::iter([Ok("\n\n".into())]));
             let capped = whole.map(move |bytes: Result<Bytes, BodyError>| {
                 let len = bytes.as_ref().map_or(0, Bytes::len);
                 let fits = counter.fetch_add(len, Ordering::Relaxed) <= MAX_EVENT_BYTES;
@@ -192,7 +210,16 @@ impl Reader {
             stream::iter([Ok(Sse::default().data(text))]).boxed()
         };
         let (draft, step) = (Draft::new(), Step::Unknown);
-        Ok(Self { events, pending, decoder, draft, step, stranger: None, stream_bytes: 0, reply_bytes: 0 })
+        Ok(Self {
+            events,
+            pending,
+            decoder,
+            draft,
+            step,
+            stranger: None,
+            stream_bytes: 0,
+            reply_bytes: 0,
+        })
     }
 
     /// Takes in one event; false once the reply is whole.
@@ -208,7 +235,9 @@ impl Reader {
             (Some(Err(sse_stream::Error::Body(error))), _) => {
                 return Err(error.downcast_ref().unwrap_or(&BodyError::Broken).fault());
             }
-            (Some(Err(error)), _) => return Err(Fault::Broken(format!("the stream is garbled: {error}"))),
+            (Some(Err(error)), _) => {
+                return Err(Fault::Broken(format!("the stream is garbled: {error}")));
+            }
             (None, Step::Complete) => self.step = Step::End,
             (None, _) => {
                 let cut = Fault::Broken("the stream ended before the reply did".into());
@@ -218,7 +247,9 @@ impl Reader {
         if self.step == Step::End {
             self.decoder.finish(&mut self.draft);
         }
-        for Delta::Text(piece) | Delta::Thinking(piece) | Delta::ToolCall(piece) in &self.draft.deltas {
+        for Delta::Text(piece) | Delta::Thinking(piece) | Delta::ToolCall(piece) in
+            &self.draft.deltas
+        {
             self.reply_bytes += piece.len();
         }
         if self.reply_bytes > MAX_REPLY_BYTES || self.stream_bytes > MAX_STREAM_BYTES {
@@ -243,8 +274,12 @@ impl Reader {
             // The one event that is not JSON.
             Err(_) if data.trim() == "[DONE]" => Value::from("[DONE]"),
             Err(_) if self.step == Step::Complete => return Ok(()),
-            Err(error) if self.step == Step::Unknown && !error.is_eof() => return Err(Fault::Foreign(data)),
-            Err(error) => return Err(Fault::Broken(format!("the stream is cut or garbled: {error}"))),
+            Err(error) if self.step == Step::Unknown && !error.is_eof() => {
+                return Err(Fault::Foreign(data));
+            }
+            Err(error) => {
+                return Err(Fault::Broken(format!("the stream is cut or garbled: {error}")));
+            }
         };
         match self.decoder.feed(&json, &mut self.draft)? {
             Step::Unknown if self.step == Step::Unknown => drop(self.stranger.get_or_insert(data)),

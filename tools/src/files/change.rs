@@ -51,8 +51,12 @@ impl Change {
 /// The arguments of a tool that changes one file.
 pub(super) trait Changes: Send + 'static {
     fn path(&self) -> &str;
-    fn plan(&self, target: &Target, workspace: &Workspace, context: &ToolContext)
-    -> Result<Change, ToolError>;
+    fn plan(
+        &self,
+        target: &Target,
+        workspace: &Workspace,
+        context: &ToolContext,
+    ) -> Result<Change, ToolError>;
 }
 
 pub(super) async fn preview(
@@ -91,7 +95,9 @@ pub(super) async fn execute(
             Some((old, metadata)) => save::replace(&target.path, old, metadata, &change.bytes),
             None => save::create(&target.path, &change.bytes),
         };
-        saved.map_err(|error| ToolError::new(format!("Could not save {}: {error}.", target.shown)))?;
+        saved.map_err(|error| {
+            ToolError::new(format!("Could not save {}: {error}.", target.shown))
+        })?;
         let mut details = json!({ "path": target.shown, "diff": target.diff(&change.bytes) });
         if change.seen {
             details["seen"] = json!(Sighting::whole(&target.path, &change.bytes));
@@ -105,7 +111,8 @@ impl Target {
     fn load(workspace: &Workspace, given: &str) -> Result<Self, ToolError> {
         let path = workspace.resolve(given);
         let shown = workspace.display(&path);
-        let refuse = |why: &str| Err(ToolError::new(format!("{shown} {why}. Nothing was changed.")));
+        let refuse =
+            |why: &str| Err(ToolError::new(format!("{shown} {why}. Nothing was changed.")));
         let metadata = match path.metadata() {
             Err(_) if given.ends_with('/') => return refuse("names a folder, not a file"),
             Err(error) if error.kind() == io::ErrorKind::NotFound => {

@@ -125,7 +125,10 @@ impl<'a> Document<'a> {
         let old = &self.text[range.clone()];
         let start = shared(old.chars(), new.chars());
         let end = shared(old[start..].chars().rev(), new[start..].chars().rev());
-        Splice { range: range.start + start..range.end - end, text: new[start..new.len() - end].into() }
+        Splice {
+            range: range.start + start..range.end - end,
+            text: new[start..new.len() - end].into(),
+        }
     }
 
     /// The file's bytes with `splices`, which are in order, applied.
@@ -177,7 +180,8 @@ pub(super) fn lines(mut text: &str) -> impl Iterator<Item = (&str, &str)> {
         }
         let end = memchr::memchr2(b'\r', b'\n', text.as_bytes()).unwrap_or(text.len());
         let (line, rest) = text.split_at(end);
-        let (ending, rest) = rest.split_at(if rest.starts_with("\r\n") { 2 } else { rest.len().min(1) });
+        let (ending, rest) =
+            rest.split_at(if rest.starts_with("\r\n") { 2 } else { rest.len().min(1) });
         text = rest;
         Some((line, ending))
     })

@@ -53,7 +53,11 @@ impl Tool for Edit {
         vec![Effect::write(self.0.resolve(&args.path))]
     }
 
-    async fn preview(&self, args: EditArgs, context: ToolContext) -> Result<Option<String>, ToolError> {
+    async fn preview(
+        &self,
+        args: EditArgs,
+        context: ToolContext,
+    ) -> Result<Option<String>, ToolError> {
         change::preview(self.0.clone(), args, context).await
     }
 
@@ -134,7 +138,8 @@ fn miss(shown: &str, text: &str, old: &str) -> ToolError {
 }
 
 fn ambiguous(shown: &str, text: &str, found: &Matches) -> ToolError {
-    let mut starts: Vec<_> = found.spans.iter().map(|span| span.start).chain(found.overlapping).collect();
+    let mut starts: Vec<_> =
+        found.spans.iter().map(|span| span.start).chain(found.overlapping).collect();
     starts.sort_unstable();
     let advice = if found.leniency <= Leniency::LineEndings {
         "Quote more of the text around the one you mean, or set replace_all"

@@ -22,7 +22,9 @@ pub(super) fn format_of(head: &[u8]) -> Option<ImageFormat> {
 pub(super) fn describe(shown: &str, bytes: &[u8], format: ImageFormat) -> Vec<Content> {
     fit(shown, bytes, format).unwrap_or_else(|error| {
         let size = bytes.len();
-        vec![Content::text(format!("{shown} is an image ({size} bytes) that cannot be decoded: {error}"))]
+        vec![Content::text(format!(
+            "{shown} is an image ({size} bytes) that cannot be decoded: {error}"
+        ))]
     })
 }
 

@@ -72,7 +72,8 @@ fn list(root: &Path, depth: usize) -> String {
         let Ok(entry) = entry else { continue };
         let name = entry.path().strip_prefix(root).unwrap_or(entry.path()).to_string_lossy();
         let is_dir = entry.file_type().is_dir();
-        let slash = if is_dir || entry.path_is_symlink() && entry.path().is_dir() { "/" } else { "" };
+        let slash =
+            if is_dir || entry.path_is_symlink() && entry.path().is_dir() { "/" } else { "" };
         let line = format!("{}{slash}", name.replace('\n', "\\n"));
         bytes += line.len() + 1;
         if lines.len() == PAGE_LINES || bytes > PAGE_BYTES {

@@ -39,7 +39,8 @@ fn near_paths(workspace: &Workspace, wanted: &Path) -> Vec<String> {
         .filter(|path| path.parent() != wanted.parent());
     let mut scored: Vec<(f64, String)> = (siblings.chain(project).take(MAX_VISITED))
         .filter_map(|path| {
-            let spelling = strsim::normalized_damerau_levenshtein(&name, &lowercase(path.file_name()));
+            let spelling =
+                strsim::normalized_damerau_levenshtein(&name, &lowercase(path.file_name()));
             let same_stem = if lowercase(path.file_stem()) == stem { 0.75 } else { 0.0 };
             let nearby = if path.parent() == wanted.parent() { 0.05 } else { 0.0 };
             let score = spelling.max(same_stem);

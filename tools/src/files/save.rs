@@ -52,7 +52,13 @@ fn by_rename(path: &Path, file: &File, metadata: &Metadata, new: &[u8]) -> io::R
 }
 
 /// Keeps the inode, and so every other name of the file. A crash leaves the backup behind.
-fn in_place(path: &Path, file: &File, old: &[u8], metadata: &Metadata, new: &[u8]) -> io::Result<()> {
+fn in_place(
+    path: &Path,
+    file: &File,
+    old: &[u8],
+    metadata: &Metadata,
+    new: &[u8],
+) -> io::Result<()> {
     let backup = draft_in(folder_of(path), 0o600, old)
         .or_else(|_| draft_in(&tempfile::env::temp_dir(), 0o600, old))?;
     backup.as_file().sync_all()?;

@@ -45,11 +45,19 @@ impl Tool for Write {
         vec![Effect::write(self.0.resolve(&args.path))]
     }
 
-    async fn preview(&self, args: WriteArgs, context: ToolContext) -> Result<Option<String>, ToolError> {
+    async fn preview(
+        &self,
+        args: WriteArgs,
+        context: ToolContext,
+    ) -> Result<Option<String>, ToolError> {
         change::preview(self.0.clone(), args, context).await
     }
 
-    async fn execute(&self, args: WriteArgs, context: ToolContext) -> Result<ToolOutput, ToolError> {
+    async fn execute(
+        &self,
+        args: WriteArgs,
+        context: ToolContext,
+    ) -> Result<ToolOutput, ToolError> {
         change::execute(self.0.clone(), args, context).await
     }
 }
@@ -59,7 +67,12 @@ impl Changes for WriteArgs {
         &self.path
     }
 
-    fn plan(&self, target: &Target, _: &Workspace, context: &ToolContext) -> Result<Change, ToolError> {
+    fn plan(
+        &self,
+        target: &Target,
+        _: &Workspace,
+        context: &ToolContext,
+    ) -> Result<Change, ToolError> {
         let (shown, content) = (&target.shown, &self.content);
         let size = match content.lines().count() {
             1 => "1 line".into(),

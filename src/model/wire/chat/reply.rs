@@ -45,7 +45,9 @@ impl Decoder for ChatDecoder {
         let delta = choice.get("delta").unwrap_or(&choice["message"]);
         self.reasoning(delta, draft);
         for part in items(&delta["content"]) {
-            items(&part["thinking"]).iter().for_each(|inner| draft.thinking(text_of(&inner["text"])));
+            items(&part["thinking"])
+                .iter()
+                .for_each(|inner| draft.thinking(text_of(&inner["text"])));
             draft.text(text_of(&part["text"]));
         }
         draft.text(text_of(&delta["content"]));
@@ -79,7 +81,8 @@ impl Decoder for ChatDecoder {
             }
             Some(Replay::Signed(json!({ "reasoning_details": self.reasoning_details })))
         };
-        for block in draft.blocks.iter_mut().filter(|block| matches!(block, Block::Thinking { .. })) {
+        for block in draft.blocks.iter_mut().filter(|block| matches!(block, Block::Thinking { .. }))
+        {
             block.replay_mut().clone_from(&replay);
         }
         // Interleaved calls may begin out of order.
@@ -89,7 +92,8 @@ impl Decoder for ChatDecoder {
         let blank = |call: &PartialCall| call.name.is_empty() && call.arguments.is_empty();
         for partial in self.calls.drain(..).filter(|call| !blank(call)) {
             let mut call = ToolCall::parse(partial.id, partial.name, &partial.arguments);
-            call.replay = partial.extra_content.map(|extra| Replay::Plain(json!({ "extra_content": extra })));
+            call.replay =
+                partial.extra_content.map(|extra| Replay::Plain(json!({ "extra_content": extra })));
             draft.blocks.push(Block::ToolCall(call));
         }
     }
@@ -105,7 +109,9 @@ impl ChatDecoder {
         }
         for piece in items(&delta["reasoning_details"]).iter().filter(|piece| piece.is_object()) {
             let continues = |last: &&mut Value| {
-                last["index"] == piece["index"] && last["type"] == piece["type"] && piece["data"].is_null()
+                last["index"] == piece["index"]
+                    && last["type"] == piece["type"]
+                    && piece["data"].is_null()
             };
             let Some(last) = self.reasoning_details.last_mut().filter(continues) else {
                 self.reasoning_details.push(piece.clone());
@@ -147,7 +153,9 @@ impl ChatDecoder {
         }
         call.extra_content = piece.get("extra_content").cloned().or(call.extra_content.take());
         // Some servers open with `{}`, send all the text so far each time, or repeat it at the end.
-        let restates = arguments.len() > 1 && call.arguments.len() > 1 && arguments.starts_with(&call.arguments);
+        let restates = arguments.len() > 1
+            && call.arguments.len() > 1
+            && arguments.starts_with(&call.arguments);
         if restates && call.arguments.starts_with('{') {
             draft.arguments(&arguments[call.arguments.len()..]);
             call.arguments = arguments;
@@ -162,25 +170,41 @@ impl ChatDecoder {
     }
 
     /// The call that a piece belongs to; `None` if it starts one.
-    fn continued(&self, index: Option<u64>, id: &str, name: &str, arguments: &str) -> Option<usize> {
+    fn continued(
+        &self,
+        index: Option<u64>,
+        id: &str,
+        name: &str,
+        arguments: &str,
+    ) -> Option<usize> {
         let same_index = |call: &PartialCall| index.is_none() || call.index == index;
         let same_id = |call: &PartialCall| !id.is_empty() && call.id == id;
         let last = |fits: &dyn Fn(&PartialCall) -> bool| self.calls.iter().rposition(fits);
-        let position = last(&|call| same_index(call) && same_id(call)).or_else(|| last(&same_index));
+        let position =
+            last(&|call| same_index(call) && same_id(call)).or_else(|| last(&same_index));
         // A piece with no name starts nothing, whatever its index or id, unless its name comes later.
         let Some(position) = position else {
-            let continues = name.is_empty() && !arguments.trim_start().starts_with('{') && !arguments.is_empty();
-            return last(&same_id).filter(|_| name.is_empty()).or(self.calls.len().checked_sub(1).filter(|_| continues));
+            let continues = name.is_empty()
+                && !arguments.trim_start().starts_with('{')
+                && !arguments.is_empty();
+            return last(&same_id).filter(|_| name.is_empty()).or(self
+                .calls
+                .len()
+                .checked_sub(1)
+                .filter(|_| continues));
         };
         let call = &self.calls[position];
         if name.is_empty() || call.name.is_empty() {
             return Some(position);
         }
         let other_id = !id.is_empty() && !call.id.is_empty() && call.id != id;
-        let restated = same_id(call) && call.name == name && (arguments.is_empty() || arguments == call.arguments);
+        let restated = same_id(call)
+            && call.name == name
+            && (arguments.is_empty() || arguments == call.arguments);
         let after_whole = is_whole(&call.arguments) && call.arguments != "{}" && !restated;
         let other_tool = call.name != name && !call.arguments.is_empty();
-        let bare_repeat = id.is_empty() && call.name == name && arguments.is_empty() && index.is_some();
+        let bare_repeat =
+            id.is_empty() && call.name == name && arguments.is_empty() && index.is_some();
         (!(other_id || other_tool || after_whole && !bare_repeat)).then_some(position)
     }
 }

@@ -20,7 +20,8 @@ pub(super) fn body(remote: &Remote, request: &Request) -> Value {
         body["stream_options"] = json!({ "include_usage": true });
     }
     if !request.tools.is_empty() {
-        let tools = request.tools.iter().map(|tool| json!({ "type": "function", "function": tool }));
+        let tools =
+            request.tools.iter().map(|tool| json!({ "type": "function", "function": tool }));
         body["tools"] = tools.collect();
     }
     if let Some(tokens) = remote.max_tokens(request) {
@@ -31,14 +32,19 @@ pub(super) fn body(remote: &Remote, request: &Request) -> Value {
     }
     match remote.thinking(request) {
         None => {}
-        Some(Thinking::Off) if !quirks.thinking_off.is_empty() => merge(&mut body, &quirks.thinking_off),
+        Some(Thinking::Off) if !quirks.thinking_off.is_empty() => {
+            merge(&mut body, &quirks.thinking_off)
+        }
         Some(level) => {
             merge(&mut body, &quirks.thinking_on);
             // A model that the catalogue knows to have no efforts has only the switch.
             let takes_effort = remote.model.reasoning.is_none() || !remote.model.efforts.is_empty();
             if takes_effort && !quirks.effort_field.is_empty() {
                 let effort = Value::from(remote.model.effort(level));
-                let nested = quirks.effort_field.rsplit('.').fold(effort, |value, name| json!({ name: value }));
+                let nested = quirks
+                    .effort_field
+                    .rsplit('.')
+                    .fold(effort, |value, name| json!({ name: value }));
                 nested.as_object().inspect(|fields| merge(&mut body, fields));
             }
         }
@@ -61,7 +67,8 @@ fn messages(quirks: &Quirks, request: &Request) -> Vec<Value> {
                 let mut entry = json!({ "role": "tool", "tool_call_id": result.tool_call_id });
                 entry["content"] = Content::join_text(&result.content).into();
                 messages.push(entry);
-                images.extend(result.content.iter().filter(|part| part.as_text().is_none()).cloned());
+                images
+                    .extend(result.content.iter().filter(|part| part.as_text().is_none()).cloned());
                 let next = request.messages.get(index + 1).map(|next| &**next);
                 if !images.is_empty() && !matches!(next, Some(Message::ToolResult(_))) {
                     images.insert(0, Content::text("The images from the tool results:"));
@@ -85,8 +92,11 @@ fn push_user(messages: &mut Vec<Value>, quirks: &Quirks, parts: &[Content]) {
     };
     // Text-only servers take nothing but a string.
     let plain = parts.iter().all(|part| part.as_text().is_some());
-    let content = if plain { Content::join_text(parts).into() } else { parts.iter().map(part).collect() };
-    messages.push(Value::from_iter([("role", "user".into()), ("content", content)] as [(&str, Value); 2]));
+    let content =
+        if plain { Content::join_text(parts).into() } else { parts.iter().map(part).collect() };
+    messages.push(Value::from_iter(
+        [("role", "user".into()), ("content", content)] as [(&str, Value); 2]
+    ));
 }
 
 fn assistant(quirks: &Quirks, reply: &AssistantMessage) -> Value {
@@ -100,15 +110,20 @@ fn assistant(quirks: &Quirks, reply: &AssistantMessage) -> Value {
         let Block::Thinking { thinking, replay: Some(replay) } = block else { continue };
         if let Some(details) = replay.data().get("reasoning_details") {
             message["reasoning_details"] = details.clone();
-        } else if let Some(field) = replay.data()["field"].as_str().filter(|_| quirks.echo_reasoning) {
-            message[field] = format!("{}{thinking}", message[field].as_str().unwrap_or_default()).into();
+        } else if let Some(field) =
+            replay.data()["field"].as_str().filter(|_| quirks.echo_reasoning)
+        {
+            message[field] =
+                format!("{}{thinking}", message[field].as_str().unwrap_or_default()).into();
         }
     }
     let calls: Vec<_> = (reply.calls())
         .map(|call| {
             let function = json!({ "name": call.name, "arguments": call.arguments.to_string() });
             let mut entry = json!({ "id": call.id, "type": "function", "function": function });
-            if let Some(extra) = call.replay.as_ref().and_then(|replay| replay.data().get("extra_content")) {
+            if let Some(extra) =
+                call.replay.as_ref().and_then(|replay| replay.data().get("extra_content"))
+            {
                 entry["extra_content"] = extra.clone();
             }
             entry

@@ -1,0 +1,69 @@
+//! The one registry of slash commands, and telling a command from a prompt.
+
+use futures_util::future::BoxFuture;
+
+use super::{App, SetupError, did_you_mean};
+use crate::core::{Ending, Scope};
+use crate::model::Message;
+
+/// What a front end hands to the app.
+pub(crate) enum Input {
+    Prompt(Message),
+    Command(&'static Command, String),
+    /// Go on with unfinished work.
+    Resume,
+}
+
+type Handler =
+    for<'a> fn(&'a mut App, &'a str, &'a Scope) -> BoxFuture<'a, Result<Ending, SetupError>>;
+
+pub(crate) struct Command {
+    name: &'static str,
+    arguments: &'static str,
+    summary: &'static str,
+    pub(super) run: Handler,
+}
+
+static COMMANDS: &[Command] = &[
+    Command {
+        name: "help",
+        arguments: "",
+        summary: "List the commands",
+        run: |_, _, _| answer(help()),
+    },
+    Command { name: "exit", arguments: "", summary: "Quit", run: |_, _, _| answer(String::new()) },
+];
+
+impl Input {
+    /// A command's first word is `/name` with no second slash, so a path is a prompt.
+    pub(crate) fn parse(text: &str) -> Result<Self, SetupError> {
+        let trimmed = text.trim();
+        let (first, arguments) = trimmed.split_once(char::is_whitespace).unwrap_or((trimmed, ""));
+        let Some(name) =
+            first.strip_prefix('/').filter(|name| !name.is_empty() && !name.contains('/'))
+        else {
+            return Ok(Self::Prompt(Message::user(text)));
+        };
+        let command = COMMANDS.iter().find(|command| command.name.eq_ignore_ascii_case(name));
+        command.map(|command| Self::Command(command, arguments.trim().into())).ok_or_else(|| {
+            let hint = did_you_mean(name, COMMANDS.iter().map(|command| command.name));
+            SetupError::new(format!("Unknown command /{name}.{hint} /help lists the commands."))
+        })
+    }
+
+    pub(crate) fn is_exit(&self) -> bool {
+        matches!(self, Self::Command(command, _) if command.name == "exit")
+    }
+}
+
+fn answer(text: String) -> BoxFuture<'static, Result<Ending, SetupError>> {
+    Box::pin(async { Ok(Ending::answered(text)) })
+}
+
+fn help() -> String {
+    let usage = |command: &Command| format!("/{} {}", command.name, command.arguments);
+    let width = COMMANDS.iter().map(|command| usage(command).len()).max().unwrap_or_default();
+    let lines =
+        COMMANDS.iter().map(|command| format!("{:width$}  {}", usage(command), command.summary));
+    lines.collect::<Vec<_>>().join("\n")
+}

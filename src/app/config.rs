@@ -1,0 +1,96 @@
+//! `config.toml`. `config.example.toml` describes every key.
+
+use std::num::NonZeroU32;
+use std::path::Path;
+use std::time::Duration;
+
+use serde::{Deserialize, Deserializer};
+use toml::Table;
+
+use super::paths::{Paths, read_text};
+use super::{SetupError, did_you_mean};
+use crate::core::Severity;
+
+const FORMAT: u32 = 1;
+const EXAMPLE: &str = include_str!("../../config.example.toml");
+
+#[derive(Debug, Default, Clone, Deserialize)]
+#[serde(default)]
+pub(crate) struct Config {
+    version: Option<u32>,
+    pub(super) model: Option<String>,
+    pub(super) base_url: Option<String>,
+    pub(super) max_steps: Option<NonZeroU32>,
+    pub(super) max_tokens: Option<NonZeroU32>,
+    pub(super) temperature: Option<f64>,
+    #[serde(deserialize_with = "seconds")]
+    pub(super) idle_timeout: Option<Duration>,
+    pub(super) tools: Option<Vec<String>>,
+}
+
+impl Config {
+    pub(crate) fn load(
+        paths: &Paths,
+        notices: &mut Vec<(Severity, String)>,
+    ) -> Result<Self, SetupError> {
+        let file = paths.config_file();
+        let table = checked(&file, &read_text(&file)?.unwrap_or_default(), notices)?;
+        table.try_into().map_err(|error| invalid(&file, &error))
+    }
+}
+
+/// One file's settings, known to be valid on their own.
+fn checked(
+    file: &Path,
+    text: &str,
+    notices: &mut Vec<(Severity, String)>,
+) -> Result<Table, SetupError> {
+    let written: Table = text.parse().map_err(|error: toml::de::Error| {
+        // The parser's own rendering quotes the line, which may hold a key.
+        let before = text.get(..error.span().map_or(0, |span| span.start)).unwrap_or_default();
+        invalid(file, &format!("line {}: {}", before.matches('\n').count() + 1, error.message()))
+    })?;
+    let mut table = Table::new();
+    for (key, value) in written {
+        if table.insert(key.to_lowercase(), value).is_some() {
+            return Err(invalid(file, &format!("`{key}` is set twice, in different letter case")));
+        }
+    }
+    if table
+        .get("version")
+        .and_then(toml::Value::as_integer)
+        .is_some_and(|version| version > FORMAT.into())
+    {
+        return Err(invalid(file, &"its `version` is for a newer agent; upgrade to use it"));
+    }
+    let unknown = |path: serde_ignored::Path| {
+        let path = path.to_string().replace(".?", "");
+        let hint = did_you_mean(path.rsplit('.').next().unwrap_or_default(), known_keys());
+        notices
+            .push((Severity::Warning, format!("{}: unknown key `{path}`.{hint}", file.display())));
+    };
+    serde_ignored::deserialize::<_, _, Config>(table.clone(), unknown)
+        .map_err(|error| invalid(file, &error))?;
+    Ok(table)
+}
+
+fn invalid(file: &Path, why: &dyn std::fmt::Display) -> SetupError {
+    let why = why.to_string().split_whitespace().collect::<Vec<_>>().join(" ");
+    SetupError::new(format!("{}: {why}. Mend the file and try again.", file.display()))
+}
+
+/// The keys and tables that the example file shows.
+fn known_keys() -> impl Iterator<Item = &'static str> {
+    let settings = EXAMPLE
+        .lines()
+        .filter_map(|line| line.strip_prefix('#').filter(|rest| !rest.starts_with(' ')));
+    settings.filter_map(|line| line.trim_start_matches('[').split([' ', '.', ']']).next())
+}
+
+fn seconds<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Duration>, D::Error> {
+    let duration = Duration::try_from_secs_f64(f64::deserialize(deserializer)?).ok();
+    let positive = duration.filter(|duration| !duration.is_zero());
+    positive
+        .map(Some)
+        .ok_or_else(|| serde::de::Error::custom("expected a number of seconds above 0"))
+}

@@ -1,0 +1,45 @@
+//! The flags that shape a session, whichever front end shows it.
+
+use std::num::NonZeroU32;
+
+#[derive(clap::Args, Debug, Default, Clone)]
+pub(crate) struct Flags {
+    /// The model, such as openai-compatible/ID or local/ORG/REPO
+    #[arg(long, global = true, value_name = "PROVIDER/ID")]
+    pub(super) model: Option<String>,
+    /// The server's address, as the vendor's SDK takes it
+    #[arg(long, global = true, value_name = "URL")]
+    pub(super) base_url: Option<String>,
+    /// Most model requests for one prompt [default: 200]
+    #[arg(long, global = true, value_name = "N")]
+    pub(super) max_steps: Option<NonZeroU32>,
+    /// Most tokens in one reply
+    #[arg(long, global = true, value_name = "N")]
+    pub(super) max_tokens: Option<NonZeroU32>,
+    /// Sampling temperature, for models that take one
+    #[arg(long, global = true, value_name = "T", value_parser = not_negative)]
+    pub(super) temperature: Option<f64>,
+    /// Replace the system prompt
+    #[arg(long, global = true, value_name = "TEXT", allow_hyphen_values = true)]
+    pub(super) system_prompt: Option<String>,
+    /// Add to the system prompt
+    #[arg(long, global = true, value_name = "TEXT", allow_hyphen_values = true)]
+    pub(super) append_system_prompt: Vec<String>,
+    /// The tools on offer: a list replaces the default set, +NAME adds, -NAME removes
+    #[arg(
+        long,
+        global = true,
+        value_name = "LIST",
+        value_delimiter = ',',
+        allow_hyphen_values = true
+    )]
+    pub(super) tools: Option<Vec<String>>,
+    /// Store nothing
+    #[arg(long, global = true)]
+    pub(super) no_session: bool,
+}
+
+fn not_negative(text: &str) -> Result<f64, String> {
+    let number = text.parse().ok().filter(|number: &f64| number.is_finite() && *number >= 0.0);
+    number.ok_or_else(|| "expected a number that is not negative".into())
+}

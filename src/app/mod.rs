@@ -1,0 +1,130 @@
+//! Wires settings, a model, tools and commands into the one `App` that every front end drives.
+
+mod builtin_model;
+mod commands;
+mod config;
+mod flags;
+mod models;
+mod paths;
+mod system_prompt;
+mod toolset;
+
+use std::sync::Arc;
+
+use agent_tools::Workspace;
+
+pub(crate) use self::commands::Input;
+use self::config::Config;
+pub(crate) use self::flags::Flags;
+use self::models::Models;
+pub use self::models::connect;
+use self::paths::Paths;
+use crate::core::{Agent, Ending, EventKind, History, Limits, Run, Scope, Severity};
+use crate::model::{ModelInfo, Provider, Usage};
+
+/// A flag, a setting or a command that cannot be used as given. The message says what to do.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct SetupError(String);
+
+impl SetupError {
+    pub(crate) fn new(message: impl Into<String>) -> Self {
+        Self(message.into())
+    }
+}
+
+pub(crate) struct App {
+    flags: Flags,
+    config: Config,
+    workspace: Workspace,
+    provider: Arc<dyn Provider>,
+    id: String,
+    history: History,
+    usage: Usage,
+    /// What start-up has to tell the user.
+    notices: Vec<(Severity, String)>,
+}
+
+impl App {
+    pub(crate) fn start(flags: Flags) -> Result<Self, SetupError> {
+        let paths = Paths::find()?;
+        let mut notices = Vec::new();
+        let config = Config::load(&paths, &mut notices)?;
+        let workspace = paths.workspace()?;
+        let provider = Models::new(&config, &paths).choose(&flags, &mut notices)?;
+        let app = Self {
+            id: format!("{:012x}", fastrand::u64(..1 << 48)),
+            history: History::new(),
+            usage: Usage::default(),
+            flags,
+            config,
+            workspace,
+            provider,
+            notices,
+        };
+        // A mistake in `--tools` is reported now, not at the first prompt.
+        app.agent()?;
+        Ok(app)
+    }
+
+    pub(crate) fn model(&self) -> &ModelInfo {
+        self.provider.model()
+    }
+
+    pub(crate) fn workspace(&self) -> &Workspace {
+        &self.workspace
+    }
+
+    pub(crate) fn take_notices(&mut self) -> Vec<(Severity, String)> {
+        std::mem::take(&mut self.notices)
+    }
+
+    pub(crate) fn session_event(&self) -> EventKind {
+        let cwd = self.workspace.cwd().display().to_string();
+        EventKind::Session { id: self.id.clone(), cwd, model: self.model().name() }
+    }
+
+    /// Acts on one input. The app comes back with the run's result.
+    pub(crate) fn submit(mut self: Box<Self>, input: Input) -> Run<Box<Self>> {
+        let mut limits = Limits { spent: self.usage.cost.total, ..Limits::default() };
+        limits.max_steps =
+            self.flags.max_steps.or(self.config.max_steps).map_or(limits.max_steps, u32::from);
+        Run::new(limits, |scope| async move {
+            let ending =
+                self.handle(input, &scope).await.unwrap_or_else(|error| Ending::error(error.0));
+            self.usage += scope.usage();
+            (ending, self)
+        })
+    }
+
+    async fn handle(&mut self, input: Input, scope: &Scope) -> Result<Ending, SetupError> {
+        let prompt = match input {
+            Input::Prompt(prompt) => Some(prompt),
+            Input::Resume => None,
+            Input::Command(command, arguments) => {
+                return (command.run)(self, &arguments, scope).await;
+            }
+        };
+        Ok(self.agent()?.run_in(scope, &mut self.history, prompt).await)
+    }
+
+    fn agent(&self) -> Result<Agent, SetupError> {
+        let (flags, config) = (&self.flags, &self.config);
+        let selection = flags.tools.as_deref().or(config.tools.as_deref()).unwrap_or_default();
+        let tools = toolset::select(selection, &self.workspace, self.model())?;
+        let builder = Agent::builder(self.provider.clone())
+            .system(system_prompt::build(flags, &self.workspace, self.model()))
+            .max_tokens(flags.max_tokens.or(config.max_tokens).map(u32::from))
+            .temperature(flags.temperature.or(config.temperature))
+            .cache_key(&self.id);
+        Ok(tools.into_iter().fold(builder, |builder, tool| builder.tool(tool)).build())
+    }
+}
+
+/// The name among `known` that `given` may be a slip for, as the end of a sentence.
+fn did_you_mean<'a>(given: &str, known: impl IntoIterator<Item = &'a str>) -> String {
+    let given = given.to_lowercase();
+    let scored = known.into_iter().map(|name| (strsim::jaro_winkler(&given, name), name));
+    let nearest = scored.max_by(|a, b| a.0.total_cmp(&b.0)).filter(|(score, _)| *score > 0.7);
+    nearest.map(|(_, name)| format!(" Did you mean `{name}`?")).unwrap_or_default()
+}

@@ -1,0 +1,73 @@
+//! Where things are: the agent's own folders and the project.
+
+use std::io;
+use std::path::{Path, PathBuf};
+
+use agent_tools::Workspace;
+
+use super::SetupError;
+
+#[derive(Debug, Clone)]
+pub(crate) struct Paths {
+    /// What the user writes.
+    pub(super) config: PathBuf,
+    /// What can be made again.
+    pub(super) cache: PathBuf,
+    pub(super) home: Option<PathBuf>,
+    pub(super) cwd: PathBuf,
+    /// The git root, else the working directory.
+    pub(super) project: PathBuf,
+}
+
+impl Paths {
+    pub(crate) fn find() -> Result<Self, SetupError> {
+        let cwd = std::env::current_dir().map_err(unusable_cwd)?;
+        let (config, cache) = match std::env::var_os("AGENT_HOME").filter(|home| !home.is_empty()) {
+            Some(home) => (cwd.join(&home), cwd.join(&home).join("cache")),
+            None => {
+                let dirs = directories::ProjectDirs::from("", "", "agent").ok_or_else(|| {
+                    SetupError::new("There is no home directory. Set AGENT_HOME.")
+                })?;
+                (dirs.config_dir().into(), dirs.cache_dir().into())
+            }
+        };
+        let project = cwd.ancestors().find(|dir| dir.join(".git").exists()).unwrap_or(&cwd).into();
+        Ok(Self { config, cache, home: std::env::home_dir(), cwd, project })
+    }
+
+    pub(super) fn config_file(&self) -> PathBuf {
+        self.config.join("config.toml")
+    }
+
+    pub(super) fn workspace(&self) -> Result<Workspace, SetupError> {
+        let workspace = Workspace::new(&self.cwd).and_then(|cwd| cwd.with_root(&self.project));
+        Ok(self.home.iter().fold(workspace.map_err(unusable_cwd)?, Workspace::with_home))
+    }
+}
+
+fn unusable_cwd(error: io::Error) -> SetupError {
+    SetupError::new(format!("Cannot use the working directory: {error}. Change to another."))
+}
+
+/// A text file that a person wrote, decoded as its byte order mark says; `None` if there is none.
+pub(super) fn read_text(path: &Path) -> Result<Option<String>, SetupError> {
+    const MAX_BYTES: u64 = 16 << 20;
+    let failed = |why: &dyn std::fmt::Display| {
+        SetupError::new(format!("Cannot read {}: {why}.", path.display()))
+    };
+    match path.metadata() {
+        Err(error)
+            if matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory) =>
+        {
+            Ok(None)
+        }
+        Ok(metadata) if !metadata.is_file() => Err(failed(&"it is not a file")),
+        Ok(metadata) if metadata.len() > MAX_BYTES => {
+            Err(failed(&"it is over the limit of 16 MiB"))
+        }
+        _ => {
+            let bytes = std::fs::read(path).map_err(|error| failed(&error))?;
+            Ok(Some(encoding_rs::UTF_8.decode(&bytes).0.into_owned()))
+        }
+    }
+}

@@ -1,0 +1,58 @@
+//! The executable: parse, resolve, hand over to one front end.
+
+use std::process::ExitCode;
+use std::time::Duration;
+
+use clap::Parser;
+
+use crate::app::{App, Flags, SetupError};
+use crate::ui::{self, Signals};
+
+/// A terminal coding agent that works with any model, or with no key at all.
+#[derive(Parser)]
+#[command(name = "agent", version, after_help = AFTER_HELP, args_override_self = true)]
+struct Cli {
+    /// What to do. Without -p, the first message of the session
+    prompt: Vec<String>,
+    /// One run with no TUI: the answer goes to stdout, progress to stderr. Piped input is appended
+    #[arg(short, long, global = true)]
+    print: bool,
+    /// With -p: print every event as a line of JSON
+    #[arg(long, global = true)]
+    json: bool,
+    #[command(flatten)]
+    flags: Flags,
+}
+
+const AFTER_HELP: &str = "Exit status: 0 answered, 1 provider or runtime failure, 2 usage or \
+configuration, 3 a limit, 4 paused for approval, 130 interrupted.";
+
+/// The `agent` executable's `main`. Not part of the library's interface.
+pub fn command_line() -> ExitCode {
+    let cli = Cli::parse();
+    // One thread: a run mostly waits, and file work has a pool of its own.
+    let status = match tokio::runtime::Builder::new_current_thread().enable_all().build() {
+        Ok(runtime) => {
+            let status = runtime.block_on(run(cli));
+            // A read of stdin may never return.
+            runtime.shutdown_timeout(Duration::ZERO);
+            status
+        }
+        Err(error) => Err(error.into()),
+    };
+    ExitCode::from(status.unwrap_or_else(|failure| failure.report()))
+}
+
+async fn run(cli: Cli) -> Result<u8, ui::Failure> {
+    if cli.json && !cli.print {
+        return Err(SetupError::new("--json needs -p.").into());
+    }
+    let signals = Signals::listen()?;
+    let prompt = cli.prompt.join(" ");
+    let app = App::start(cli.flags)?;
+    if cli.print {
+        ui::print::run(app, prompt, cli.json, signals).await
+    } else {
+        ui::tui::run(app, prompt, signals).await
+    }
+}

@@ -1,0 +1,51 @@
+//! The front ends. They send inputs and draw events; none has logic that another needs.
+
+pub(crate) mod print;
+mod progress;
+mod signals;
+mod stdin;
+mod text;
+pub(crate) mod tui;
+mod wording;
+
+use std::io::{self, Write};
+
+pub(crate) use self::signals::Signals;
+use crate::app::SetupError;
+use crate::core::Outcome;
+
+/// Why a front end could not do its work.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum Failure {
+    #[error(transparent)]
+    Setup(#[from] SetupError),
+    #[error(transparent)]
+    Io(#[from] io::Error),
+}
+
+impl Failure {
+    /// Tells the user, and gives the exit status.
+    pub(crate) fn report(&self) -> u8 {
+        // The reader has all that it wants, as with `| head`.
+        if matches!(self, Self::Io(error) if error.kind() == io::ErrorKind::BrokenPipe) {
+            return 0;
+        }
+        tell(&format!("error: {self}"));
+        if matches!(self, Self::Setup(_)) { 2 } else { 1 }
+    }
+}
+
+fn exit_status(outcome: Outcome) -> u8 {
+    match outcome {
+        Outcome::Answered => 0,
+        Outcome::Error => 1,
+        Outcome::Limit => 3,
+        Outcome::Paused => 4,
+        Outcome::Interrupted => 130,
+    }
+}
+
+/// A line on stderr. With stderr closed there is nobody to tell.
+fn tell(line: &str) {
+    let _ = io::stderr().write_all(format!("{}\n", text::printable(line)).as_bytes());
+}

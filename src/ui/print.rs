@@ -1,0 +1,114 @@
+//! `-p`: one run for a script. stdout gets the answer alone or, with `--json`, the events.
+
+use std::io::{self, IsTerminal};
+
+use futures_util::FutureExt;
+use tokio::io::AsyncWriteExt;
+
+use super::progress::{Reporter, notice};
+use super::{Failure, Signals, exit_status, stdin, tell, text};
+use crate::app::{App, Input, SetupError};
+use crate::core::{Event, EventKind, Outcome, Run};
+
+const BATCH_BYTES: usize = 64 << 10;
+
+pub(crate) async fn run(
+    mut app: App,
+    prompt: String,
+    json: bool,
+    mut signals: Signals,
+) -> Result<u8, Failure> {
+    let interrupted = exit_status(Outcome::Interrupted);
+    let input = tokio::select! {
+        input = input(prompt) => input?,
+        () = signals.next() => return Ok(interrupted),
+    };
+    if !matches!(input, Input::Command(..)) {
+        tell(&format!("model: {}", app.model().name()));
+    }
+    for (severity, message) in app.take_notices() {
+        notice(severity, &message);
+    }
+
+    let session = json.then(|| app.session_event().into());
+    let run = Box::new(app).submit(input);
+    let control = run.control();
+    // The first signal lets the run tidy up; a second does not wait for that.
+    let twice = async {
+        signals.next().await;
+        control.cancel();
+        signals.next().await;
+    };
+    tokio::select! {
+        status = follow(run, session) => Ok(status?),
+        () = twice => Ok(interrupted),
+    }
+}
+
+async fn input(prompt: String) -> Result<Input, Failure> {
+    // A wrong command is reported without waiting for stdin.
+    Input::parse(&prompt)?;
+    let piped = stdin::piped().await?;
+    let parts: Vec<_> =
+        [prompt, piped].into_iter().filter(|part| !part.trim().is_empty()).collect();
+    if parts.is_empty() {
+        return Err(SetupError::new("-p needs a prompt, as in: agent -p \"read note.txt\"").into());
+    }
+    Ok(Input::parse(&parts.join("\n\n"))?)
+}
+
+/// `session` is the first line of the JSON stream, if one is wanted.
+async fn follow(mut run: Run<Box<App>>, session: Option<Event>) -> io::Result<u8> {
+    let shown = match &session {
+        Some(session) => stream_json(&mut run, session).await,
+        None => {
+            let mut reporter = Reporter::default();
+            while let Some(event) = run.next().await {
+                reporter.show(&event);
+            }
+            Ok(())
+        }
+    };
+    // If the reader has left, the run still ends in good order.
+    run.control().cancel();
+    let ending = run.finish().await.ending;
+    shown?;
+    match ending.answer() {
+        Some(answer) if session.is_some() || answer.is_empty() => {}
+        Some(answer) => {
+            let answer =
+                if io::stdout().is_terminal() { text::printable(answer) } else { answer.into() };
+            let end = if answer.ends_with('\n') { "" } else { "\n" };
+            write_out(format!("{answer}{end}").as_bytes()).await?;
+        }
+        None if ending.outcome == Outcome::Error => tell(&format!("error: {}", ending.text)),
+        None => tell(&ending.text),
+    }
+    Ok(exit_status(ending.outcome))
+}
+
+async fn stream_json(run: &mut Run<Box<App>>, session: &Event) -> io::Result<()> {
+    let mut batch = Vec::new();
+    let mut next = Some(session.clone());
+    while let Some(event) = next {
+        if let EventKind::Notice { severity, message } = &event.kind {
+            notice(*severity, message);
+        }
+        serde_json::to_writer(&mut batch, &event)?;
+        batch.push(b'\n');
+        // Events that are ready share one write; none is held back while we wait.
+        next = (batch.len() < BATCH_BYTES).then(|| run.next().now_or_never()).flatten().flatten();
+        if next.is_none() {
+            write_out(&batch).await?;
+            batch.clear();
+            next = run.next().await;
+        }
+    }
+    Ok(())
+}
+
+async fn write_out(bytes: &[u8]) -> io::Result<()> {
+    let mut stdout = tokio::io::stdout();
+    stdout.write_all(bytes).await?;
+    stdout.flush().await
+}

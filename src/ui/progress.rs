@@ -1,0 +1,96 @@
+//! What `-p` says on stderr while it works.
+
+use std::io::{self, IsTerminal};
+
+use indicatif::{ProgressBar, ProgressStyle};
+
+use super::text::clip;
+use super::{tell, wording};
+use crate::core::{Event, EventKind, Severity};
+use crate::model::{Message, Progress, ProgressUnit};
+
+const MAX_CELLS: usize = 200;
+
+#[derive(Default)]
+pub(super) struct Reporter {
+    bar: Option<ProgressBar>,
+    /// The job and tenth last reported to a stderr that is not a terminal.
+    logged: Option<(String, u64)>,
+    turns: u32,
+}
+
+impl Reporter {
+    pub(super) fn show(&mut self, event: &Event) {
+        if let EventKind::Progress(progress) = &event.kind {
+            return self.progress(progress);
+        }
+        self.bar.take().inspect(ProgressBar::finish_and_clear);
+        let line = match &event.kind {
+            EventKind::MessageEnd { message } => match &**message {
+                // Remarks between calls; the answer itself goes to stdout.
+                Message::Assistant(reply) if reply.calls().next().is_some() => {
+                    reply.text().trim().into()
+                }
+                _ => return,
+            },
+            EventKind::ToolExecutionStart { tool_name, args, .. } => {
+                format!(
+                    "→ {} {}",
+                    clip(tool_name, 64),
+                    clip(&wording::main_argument(args), MAX_CELLS)
+                )
+            }
+            EventKind::ToolExecutionEnd { tool_name, result, is_error, duration_ms, .. } => {
+                format!(
+                    "{} {} ({}): {}",
+                    if *is_error { "✗" } else { "✓" },
+                    clip(tool_name, 64),
+                    wording::duration(*duration_ms),
+                    clip(&wording::result_summary(result, *is_error), MAX_CELLS),
+                )
+            }
+            EventKind::AutoRetryStart { attempt, max_attempts, delay_ms, error_message } => {
+                wording::retry(*attempt, *max_attempts, *delay_ms, error_message)
+            }
+            EventKind::Notice { severity, message } => return notice(*severity, message),
+            EventKind::TurnEnd { usage } if usage.total_tokens > 0 => {
+                self.turns += 1;
+                format!("  tokens: {}", wording::usage(usage))
+            }
+            EventKind::AgentEnd { usage, .. } if self.turns > 1 => {
+                format!("  total tokens: {}", wording::usage(usage))
+            }
+            _ => return,
+        };
+        match &event.agent {
+            _ if line.is_empty() => {}
+            Some(agent) => tell(&format!("[{agent}] {line}")),
+            None => tell(&line),
+        }
+    }
+
+    fn progress(&mut self, progress: &Progress) {
+        if io::stderr().is_terminal() {
+            let style = ProgressStyle::with_template("{prefix} {wide_bar} {msg}");
+            let bar = self.bar.get_or_insert_with(|| {
+                ProgressBar::no_length()
+                    .with_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()))
+            });
+            bar.set_prefix(clip(&progress.label, 60));
+            bar.set_message(wording::amount(progress));
+            bar.set_length(progress.total);
+            return bar.set_position(progress.done);
+        }
+        // A log gets each tenth of a download, and the start of anything else.
+        let tenths = if progress.unit == ProgressUnit::Bytes { 10 } else { 0 };
+        let stage = Some((progress.label.clone(), progress.done * tenths / progress.total.max(1)));
+        if self.logged != stage {
+            self.logged = stage;
+            tell(&format!("{}: {}", progress.label, wording::amount(progress)));
+        }
+    }
+}
+
+pub(super) fn notice(severity: Severity, message: &str) {
+    tell(&format!("{}{message}", if severity == Severity::Warning { "warning: " } else { "" }));
+}

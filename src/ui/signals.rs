@@ -1,0 +1,28 @@
+//! The signals that ask the process to end.
+
+use std::io;
+
+use tokio::signal::unix::{Signal, SignalKind, signal};
+
+/// The same on Linux and macOS.
+const SIGXFSZ: i32 = 25;
+
+pub(crate) struct Signals([Signal; 4]);
+
+impl Signals {
+    pub(crate) fn listen() -> io::Result<Self> {
+        // With a handler, a write past a file size limit fails like any other instead of killing us.
+        drop(signal(SignalKind::from_raw(SIGXFSZ))?);
+        Ok(Self([
+            signal(SignalKind::interrupt())?,
+            signal(SignalKind::terminate())?,
+            signal(SignalKind::hangup())?,
+            signal(SignalKind::quit())?,
+        ]))
+    }
+
+    pub(super) async fn next(&mut self) {
+        futures_util::future::select_all(self.0.iter_mut().map(|signal| Box::pin(signal.recv())))
+            .await;
+    }
+}

@@ -1,0 +1,170 @@
+//! What the TUI knows, updated from events. Nothing here draws.
+
+use std::time::Instant;
+
+use super::editor::Editor;
+use crate::app::App;
+use crate::core::{Ending, EventKind, Outcome, Severity};
+use crate::model::{Delta, Message, Progress, Usage};
+use crate::ui::wording;
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Tone {
+    Prompt,
+    Plain,
+    Quiet,
+    Warning,
+    Error,
+}
+
+/// Output that will not change again.
+pub(super) enum Item {
+    Text(Tone, String),
+    /// The rest of a streamed text whose start is already out.
+    Continued(String),
+    Call {
+        call: Call,
+        failed: bool,
+        summary: String,
+        duration_ms: u64,
+    },
+}
+
+pub(super) struct Call {
+    id: String,
+    pub(super) name: String,
+    pub(super) argument: String,
+}
+
+pub(super) enum Question {
+    GoOn,
+}
+
+#[derive(Default)]
+pub(super) struct State {
+    pub(super) editor: Editor,
+    pub(super) question: Option<Question>,
+    /// One more Ctrl+C quits.
+    pub(super) quit_armed: bool,
+    pub(super) finished: Vec<Item>,
+    /// The part of the streaming text that is not yet in scrollback, and whether any is.
+    pub(super) streaming: String,
+    pub(super) streamed_some: bool,
+    pub(super) calls: Vec<Call>,
+    pub(super) queued: Vec<String>,
+    pub(super) progress: Option<Progress>,
+    pub(super) running_since: Option<Instant>,
+    pub(super) thinking: bool,
+    pub(super) model: String,
+    pub(super) last_turn: Usage,
+    pub(super) total: Usage,
+    /// The last reply's text, so that an answer is not shown twice.
+    last_reply: String,
+}
+
+impl State {
+    pub(super) fn new(app: &mut App) -> Self {
+        let mut state = Self { model: app.model().name(), ..Self::default() };
+        let folder = app.workspace().cwd().display();
+        state.say(Tone::Quiet, format!("agent {} in {folder}", env!("CARGO_PKG_VERSION")));
+        for (severity, message) in app.take_notices() {
+            state.apply(EventKind::Notice { severity, message });
+        }
+        state
+    }
+
+    pub(super) fn say(&mut self, tone: Tone, text: impl Into<String>) {
+        self.end_text();
+        self.finished.push(Item::Text(tone, text.into()));
+    }
+
+    pub(super) fn begin(&mut self) {
+        self.running_since = Some(Instant::now());
+        self.last_reply.clear();
+    }
+
+    pub(super) fn apply(&mut self, event: EventKind) {
+        self.progress = None;
+        match event {
+            EventKind::MessageUpdate { assistant_message_event: delta } => {
+                self.thinking = matches!(delta, Delta::Thinking(_));
+                if let Delta::Text(text) = delta {
+                    let started = self.streamed_some || !self.streaming.is_empty();
+                    self.streaming +=
+                        if started { &text } else { text.trim_start_matches(['\n', '\r']) };
+                }
+            }
+            EventKind::MessageEnd { message } => match &*message {
+                Message::User(user) => self
+                    .say(if user.synthetic { Tone::Quiet } else { Tone::Prompt }, message.text()),
+                Message::Assistant(reply) => {
+                    (self.last_reply, self.thinking) = (reply.text(), false);
+                    self.end_text();
+                }
+                Message::ToolResult(_) => {}
+            },
+            EventKind::ToolExecutionStart { tool_call_id, tool_name, args, .. } => {
+                self.calls.push(Call {
+                    id: tool_call_id,
+                    name: tool_name,
+                    argument: wording::main_argument(&args),
+                });
+            }
+            EventKind::ToolExecutionEnd { tool_call_id, result, is_error, duration_ms, .. } => {
+                if let Some(index) = self.calls.iter().position(|call| call.id == tool_call_id) {
+                    let (call, summary) =
+                        (self.calls.remove(index), wording::result_summary(&result, is_error));
+                    self.finished.push(Item::Call { call, failed: is_error, summary, duration_ms });
+                }
+            }
+            EventKind::TurnEnd { usage } if usage.total_tokens > 0 => {
+                self.last_turn = usage;
+                self.total += usage;
+            }
+            EventKind::AutoRetryStart { attempt, max_attempts, delay_ms, error_message } => {
+                self.streaming.clear();
+                self.say(
+                    Tone::Warning,
+                    wording::retry(attempt, max_attempts, delay_ms, &error_message),
+                );
+            }
+            EventKind::QueueUpdate { steering, follow_up } => {
+                self.queued = [steering, follow_up].concat()
+            }
+            EventKind::Progress(progress) => {
+                self.progress = Some(progress).filter(|job| job.done < job.total)
+            }
+            EventKind::Notice { severity, message } => {
+                self.say(
+                    if severity == Severity::Warning { Tone::Warning } else { Tone::Quiet },
+                    message,
+                );
+            }
+            _ => {}
+        }
+    }
+
+    pub(super) fn end_text(&mut self) {
+        let text = std::mem::take(&mut self.streaming).trim_end().to_owned();
+        let continued = std::mem::take(&mut self.streamed_some);
+        if !text.is_empty() {
+            self.finished.push(if continued {
+                Item::Continued(text)
+            } else {
+                Item::Text(Tone::Plain, text)
+            });
+        }
+    }
+
+    pub(super) fn end(&mut self, ending: &Ending, app: &App) {
+        (self.running_since, self.question, self.model) = (None, None, app.model().name());
+        self.queued.clear();
+        self.calls.clear();
+        match ending.outcome {
+            Outcome::Answered if ending.text == self.last_reply => {}
+            Outcome::Answered => self.say(Tone::Plain, &ending.text),
+            Outcome::Error => self.say(Tone::Error, format!("error: {}", ending.text)),
+            _ => self.say(Tone::Warning, &ending.text),
+        }
+    }
+}

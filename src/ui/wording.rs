@@ -1,0 +1,62 @@
+//! The short texts that every front end shows for the same events.
+
+use agent_tools::{Content, ToolOutput};
+use indicatif::DecimalBytes;
+use serde_json::Value;
+
+use crate::model::{Progress, ProgressUnit, Usage};
+
+/// The argument that tells most about a call.
+pub(super) fn main_argument(args: &Value) -> String {
+    let named = ["command", "pattern", "path"].into_iter().find_map(|name| args.get(name));
+    match named.or_else(|| args.as_object()?.values().next()) {
+        Some(Value::String(text)) => text.clone(),
+        other => other.map(Value::to_string).unwrap_or_default(),
+    }
+}
+
+/// An error's words; for anything else, the one line that it is or how many it has.
+pub(super) fn result_summary(result: &ToolOutput, is_error: bool) -> String {
+    let text = Content::join_text(&result.content);
+    let lines = text.lines().count();
+    match text.lines().last() {
+        // A command's last line says how it ended.
+        Some(last) if is_error && last.starts_with('[') => last.trim_matches(['[', ']']).into(),
+        _ if is_error || lines == 1 => text,
+        _ => format!("{lines} lines"),
+    }
+}
+
+pub(super) fn duration(ms: u64) -> String {
+    match ms {
+        0..1_000 => format!("{ms} ms"),
+        1_000..60_000 => format!("{:.1} s", ms as f64 / 1e3),
+        _ => format!("{} min {} s", ms / 60_000, ms / 1_000 % 60),
+    }
+}
+
+pub(super) fn retry(attempt: u32, max_attempts: u32, delay_ms: u64, error: &str) -> String {
+    format!("{error} Retrying in {} ({attempt} of {max_attempts}).", duration(delay_ms))
+}
+
+/// Such as `1200 in (900 cached), 85 out, $0.0031`.
+pub(super) fn usage(usage: &Usage) -> String {
+    let mut text = format!("{} in", usage.prompt());
+    if usage.cache_read > 0 {
+        text += &format!(" ({} cached)", usage.cache_read);
+    }
+    text += &format!(", {} out", usage.output);
+    if usage.cost.total > 0.0 {
+        text += &format!(", ${:.4}", usage.cost.total);
+    }
+    text
+}
+
+pub(super) fn amount(progress: &Progress) -> String {
+    match progress.unit {
+        ProgressUnit::Bytes => {
+            format!("{} of {}", DecimalBytes(progress.done), DecimalBytes(progress.total))
+        }
+        ProgressUnit::Items => format!("{} of {}", progress.done, progress.total),
+    }
+}

@@ -1,0 +1,130 @@
+//! Flags, stdin, slash commands and the config file.
+
+use std::io::{BufRead, BufReader, Write};
+use std::process::Stdio;
+
+use crate::support::{Output, Project, Reply, Server, assert_has};
+
+fn answering() -> Server {
+    Server::new(|_| Reply::text("fine"))
+}
+
+#[test]
+fn slow_stdin_is_announced_and_appended() {
+    let (project, server) = (Project::new(), answering());
+    let mut child = project.command(&server).arg("explain").stdin(Stdio::piped()).spawn().unwrap();
+    let mut stderr = BufReader::new(child.stderr.take().unwrap()).lines();
+    assert_has(stderr.next().unwrap().unwrap(), "Waiting for stdin");
+    child.stdin.take().unwrap().write_all("\u{FEFF}a log\n".as_bytes()).unwrap();
+    Output::from(child.wait_with_output().unwrap()).exits(0);
+    assert_eq!(server.request(0).last(), "explain\n\na log\n");
+}
+
+#[test]
+fn a_command_is_a_first_word_with_one_slash() {
+    let (project, server) = (Project::new(), answering());
+    assert_has(project.run(&server, &["/help"]).exits(0).stdout, "/exit");
+    assert_has(project.run(&server, &["/hlep 42"]).exits(2).stderr, "`help`");
+    project.run(&server, &["/exit"]).exits(0);
+    assert_eq!(server.count(), 0);
+    project.run(&server, &["/etc/hosts looks wrong"]).exits(0);
+    assert_eq!(server.request(0).last(), "/etc/hosts looks wrong");
+}
+
+#[test]
+fn usage_errors_exit_2_and_say_what_to_do() {
+    let (project, server) = (Project::new(), answering());
+    for (args, advice) in [
+        (&[][..], "needs a prompt"),
+        (&["--tools", "raed", "go"], "`read`"),
+        (&["--model", "nobody/x", "go"], "nobody"),
+        (&["--max-steps", "0", "go"], "--max-steps"),
+    ] {
+        assert_has(project.run(&server, args).exits(2).stderr, advice);
+    }
+    let no_terminal = Output::of(project.bare().args([
+        "--model",
+        "openai-compatible/x",
+        "--base-url",
+        &server.url(),
+    ]));
+    assert_has(no_terminal.exits(2).stderr, "agent -p");
+    assert_eq!(server.count(), 0);
+}
+
+#[test]
+fn flags_shape_the_request() {
+    let (project, server) = (Project::new(), answering());
+    let flags = [
+        "--tools",
+        "ls,read",
+        "--system-prompt",
+        "A",
+        "--append-system-prompt",
+        "B",
+        "--max-tokens",
+        "9",
+        "--no-session",
+        "go",
+    ];
+    project.run(&server, &flags).exits(0);
+    let request = server.request(0);
+    assert_eq!(request.tool_names(), ["read", "ls"]);
+    assert_eq!(request.body["messages"][0]["content"], "A\n\nB");
+    assert_eq!(request.body["max_tokens"], 9);
+    assert!(!request.headers.contains_key("authorization"));
+
+    project.run(&server, &["--tools", "-write", "go"]).exits(0);
+    assert_eq!(server.request(1).tool_names()[..3], ["read", "edit", "ls"]);
+}
+
+#[test]
+fn config_works_as_people_save_it_and_flags_come_first() {
+    let (project, server) = (Project::new(), answering());
+    let url = server.url();
+    project.config(format!(
+        "\u{FEFF}Model = \"openai-compatible/a/b\"\r\n\r\nbase_url = \"{url}/\"\r\nmax_step = 3\r\n"
+    ));
+    let output = Output::of(project.bare().args(["-p", "go"])).exits(0);
+    assert_has(output.stderr, "unknown key `max_step`. Did you mean `max_steps`?");
+    Output::of(project.bare().args(["-p", "--model", "openai-compatible/c", "go"])).exits(0);
+    assert_eq!(server.request(0).path, "/v1/chat/completions");
+    assert_eq!([&server.request(0).body["model"], &server.request(1).body["model"]], ["a/b", "c"]);
+}
+
+#[test]
+fn a_bad_config_is_named_with_its_fault() {
+    let (project, server) = (Project::new(), answering());
+    for (config, fault) in
+        [("\nmodel = ", "line 2"), ("max_steps = \"many\"", "max_steps"), ("version = 2", "newer")]
+    {
+        let stderr = project.config(config).run(&server, &["go"]).exits(2).stderr;
+        assert_has(&stderr, "config.toml");
+        assert_has(&stderr, fault);
+    }
+}
+
+#[test]
+fn every_setting_in_the_example_config_is_real() {
+    let example = include_str!("../../config.example.toml").lines();
+    let settings: Vec<_> = example
+        .filter_map(|line| line.strip_prefix('#').filter(|rest| !rest.starts_with(' ')))
+        .collect();
+    assert!(settings.len() > 5);
+    let stderr =
+        Project::new().config(settings.join("\n")).run(&answering(), &["/help"]).exits(0).stderr;
+    assert!(!stderr.contains("unknown key"), "{stderr}");
+}
+
+#[test]
+fn a_closed_pipe_is_a_quiet_exit() {
+    let (project, server) = (Project::new(), Server::script([Reply::text("word ".repeat(20_000))]));
+    let mut child = project.command(&server).args(["--json", "go"]).spawn().unwrap();
+    drop(child.stdout.take());
+    let output = Output::from(child.wait_with_output().unwrap()).exits(0);
+    assert!(
+        !output.stderr.contains("error") && !output.stderr.contains("panic"),
+        "{}",
+        output.stderr
+    );
+}

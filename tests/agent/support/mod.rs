@@ -1,0 +1,38 @@
+//! What the tests stand on: a scripted server, a project with a home of its own, a terminal.
+
+mod project;
+mod reply;
+mod server;
+mod terminal;
+
+use std::time::{Duration, Instant};
+
+pub(crate) use project::{Output, Project};
+pub(crate) use reply::Reply;
+pub(crate) use server::{Received, Response, Server};
+pub(crate) use terminal::Terminal;
+
+/// Only a hung test waits this long.
+const PATIENCE: Duration = Duration::from_secs(60);
+
+/// Whether `condition` comes true in the end.
+pub(crate) fn eventually(mut condition: impl FnMut() -> bool) -> bool {
+    let deadline = Instant::now() + PATIENCE;
+    while !condition() {
+        if Instant::now() > deadline {
+            return false;
+        }
+        std::thread::sleep(Duration::from_millis(5));
+    }
+    true
+}
+
+pub(crate) fn signal(pid: u32, name: &str) {
+    let kill = format!("kill -{name} {pid}");
+    assert!(std::process::Command::new("sh").args(["-c", &kill]).status().unwrap().success());
+}
+
+#[track_caller]
+pub(crate) fn assert_has(text: impl AsRef<str>, part: &str) {
+    assert!(text.as_ref().contains(part), "{part:?} is not in:\n{}", text.as_ref());
+}

@@ -1,0 +1,131 @@
+//! A project folder with a home of its own, and the real executable run in it.
+
+use std::ffi::OsString;
+use std::fs;
+use std::path::PathBuf;
+use std::process::{Command, Stdio};
+
+use serde_json::Value;
+
+use super::Server;
+
+pub(crate) struct Project {
+    root: tempfile::TempDir,
+}
+
+impl Project {
+    pub(crate) fn new() -> Self {
+        // Not in the temp folder, which commands may write wherever the project is.
+        let project = Self { root: tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap() };
+        for folder in ["project", "home", "state", "tmp"] {
+            fs::create_dir(project.beside(folder)).unwrap();
+        }
+        // Without a root of its own, the project would be this repository.
+        fs::create_dir(project.path(".git")).unwrap();
+        project.write("note.txt", "the code is 4271\n");
+        project
+    }
+
+    pub(crate) fn path(&self, relative: &str) -> PathBuf {
+        self.beside("project").join(relative)
+    }
+
+    /// A path outside the project: `home`, `state` (the agent's home), `tmp`, or any other.
+    pub(crate) fn beside(&self, relative: &str) -> PathBuf {
+        self.root.path().canonicalize().unwrap().join(relative)
+    }
+
+    pub(crate) fn write(&self, relative: &str, content: impl AsRef<[u8]>) -> &Self {
+        fs::create_dir_all(self.path(relative).parent().unwrap()).unwrap();
+        fs::write(self.path(relative), content).unwrap();
+        self
+    }
+
+    #[track_caller]
+    pub(crate) fn read(&self, relative: &str) -> String {
+        fs::read_to_string(self.path(relative)).unwrap()
+    }
+
+    pub(crate) fn config(&self, content: impl AsRef<[u8]>) -> &Self {
+        self.write("../state/config.toml", content)
+    }
+
+    /// All that the executable gets.
+    pub(super) fn environment(&self) -> [(&'static str, OsString); 4] {
+        [
+            ("HOME", self.beside("home").into()),
+            ("AGENT_HOME", self.beside("state").into()),
+            ("TMPDIR", self.beside("tmp").into()),
+            ("PATH", std::env::var_os("PATH").unwrap()),
+        ]
+    }
+
+    /// The executable with no flags.
+    pub(crate) fn bare(&self) -> Command {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_agent"));
+        command.env_clear().envs(self.environment()).current_dir(self.path(""));
+        command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        command
+    }
+
+    /// The executable under `-p`, pointed at `server`.
+    pub(crate) fn command(&self, server: &Server) -> Command {
+        let mut command = self.bare();
+        command.args(["-p", "--model", "openai-compatible/test", "--base-url", &server.url()]);
+        command
+    }
+
+    pub(crate) fn run(&self, server: &Server, args: &[&str]) -> Output {
+        Output::of(self.command(server).args(args))
+    }
+}
+
+#[derive(Debug)]
+pub(crate) struct Output {
+    pub(crate) status: Option<i32>,
+    pub(crate) stdout: String,
+    pub(crate) stderr: String,
+}
+
+impl From<std::process::Output> for Output {
+    fn from(output: std::process::Output) -> Self {
+        let text = |bytes| String::from_utf8(bytes).unwrap();
+        Self {
+            status: output.status.code(),
+            stdout: text(output.stdout),
+            stderr: text(output.stderr),
+        }
+    }
+}
+
+impl Output {
+    pub(crate) fn of(command: &mut Command) -> Self {
+        command.output().unwrap().into()
+    }
+
+    #[track_caller]
+    pub(crate) fn exits(self, status: i32) -> Self {
+        assert_eq!(self.status, Some(status), "stdout:\n{}\nstderr:\n{}", self.stdout, self.stderr);
+        self
+    }
+
+    /// The lines of `--json`.
+    pub(crate) fn events(&self) -> Vec<Value> {
+        self.stdout.lines().map(|line| line.parse().unwrap()).collect()
+    }
+
+    pub(crate) fn events_of(&self, kind: &str) -> Vec<Value> {
+        self.events().into_iter().filter(|event| event["type"] == kind).collect()
+    }
+
+    /// Each call's text and whether it is an error, in the order of the history.
+    pub(crate) fn results(&self) -> Vec<(String, bool)> {
+        let messages =
+            self.events_of("message_end").into_iter().map(|mut event| event["message"].take());
+        (messages.filter(|message| message["role"] == "toolResult"))
+            .map(|result| {
+                (result["content"][0]["text"].as_str().unwrap().into(), result["isError"] == true)
+            })
+            .collect()
+    }
+}

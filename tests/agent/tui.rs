@@ -1,0 +1,100 @@
+//! The TUI, on a real pseudo-terminal.
+
+use serde_json::json;
+
+use crate::support::{Project, Reply, Server, Terminal, assert_has, signal};
+
+const MODEL: &str = "openai-compatible/test";
+
+#[test]
+fn a_conversation_streams_and_stays_after_exit() {
+    let server = Server::script([
+        Reply::call("read", json!({ "path": "note.txt" })),
+        Reply::text("It is 4271."),
+        Reply::text("Welcome."),
+    ]);
+    let project = Project::new();
+    let mut terminal = Terminal::open(&project, &server, 80, &[]);
+    terminal
+        .wait_for(MODEL)
+        .press("what is the codX\x7fe?\r")
+        .wait_for("It is 4271.")
+        .wait_for_rest();
+    terminal.press("/help\r").wait_for("List the commands").wait_for_rest();
+    terminal.press("thanks\r").wait_for("Welcome.").press("\x04").exits(0);
+    for shown in ["› what is the code?", "✓ read note.txt", "It is 4271."] {
+        assert_eq!(terminal.text().matches(shown).count(), 1, "{}", terminal.text());
+    }
+    assert_eq!(server.request(2).roles(), ["user", "assistant", "tool", "assistant", "user"]);
+    assert!(!terminal.raw_output().contains("\x1b[?1049h"), "the alternate screen is not used");
+}
+
+#[test]
+fn a_long_answer_reaches_scrollback_once_and_as_text() {
+    let lines: Vec<_> =
+        (0..120).map(|number| format!("row {number:03} 漢字漢字漢字 wraps here")).collect();
+    let server = Server::script([Reply::text(lines.join("\n") + "\n\x1b]0;title\x07\x1b[2J end")
+        .sent()
+        .split(1)]);
+    let project = Project::new();
+    let mut terminal = Terminal::open(&project, &server, 20, &["go"]);
+    terminal.wait_for("end").wait_for_rest().press("/exit\r").exits(0);
+    let text = terminal.text();
+    assert!(
+        (0..120).all(|number| text.matches(&format!("row {number:03}")).count() == 1),
+        "{text}"
+    );
+    assert!(
+        !terminal.raw_output().contains("\x1b]0;") && !terminal.raw_output().contains("\x1b[2J")
+    );
+}
+
+#[test]
+fn esc_stops_the_run_and_the_next_prompt_works() {
+    let server = Server::script([
+        Reply::text("half an answer").sent().until("answer").held(),
+        Reply::text("Fine.").sent(),
+    ]);
+    let project = Project::new();
+    let mut terminal = Terminal::open(&project, &server, 80, &["go"]);
+    terminal
+        .wait_for("half an")
+        .press("\x1b")
+        .wait_for("Interrupted")
+        .press("again\r")
+        .wait_for("Fine.");
+    assert_eq!(server.request(1).roles(), ["user", "user"]);
+}
+
+#[test]
+fn a_paste_is_one_draft() {
+    let (project, server) = (Project::new(), Server::script([Reply::text("Seen.")]));
+    let mut terminal = Terminal::open(&project, &server, 80, &[]);
+    terminal.wait_for(MODEL).press("\x1b[200~one\rtwo\x1b[201~").wait_for("two");
+    assert_eq!(server.count(), 0);
+    terminal.press("\r").wait_for("Seen.");
+    assert_eq!(server.request(0).last(), "one\ntwo");
+}
+
+#[test]
+fn the_step_cap_asks_whether_to_go_on() {
+    let (project, server) =
+        (Project::new(), Server::script([Reply::call("ls", json!({})), Reply::text("Listed.")]));
+    let mut terminal = Terminal::open(&project, &server, 80, &["--max-steps", "1", "go"]);
+    terminal.wait_for("Continue?").press("y").wait_for("Listed.");
+    assert_has(server.request(1).last(), "note.txt");
+}
+
+#[test]
+fn the_terminal_is_restored_after_a_signal_or_two_interrupts() {
+    let (project, server) = (
+        Project::new(),
+        Server::new(|_| Reply::text("half an answer").sent().until("answer").held()),
+    );
+    for name in ["TERM", "HUP", "INT"] {
+        let mut terminal = Terminal::open(&project, &server, 80, &["go"]);
+        signal(terminal.wait_for("half an").pid(), name);
+        terminal.exits(130);
+    }
+    Terminal::open(&project, &server, 80, &[]).wait_for(MODEL).press("draft\x03\x03").exits(0);
+}
