@@ -6,11 +6,11 @@ use std::time::Duration;
 use clap::Parser;
 
 use crate::app::{App, Flags, SetupError};
-use crate::ui::{self, Signals};
+use crate::ui::{self, Signals, Subcommand};
 
 /// A terminal coding agent that works with any model, or with no key at all.
 #[derive(Parser)]
-#[command(name = "agent", version, after_help = AFTER_HELP, args_override_self = true)]
+#[command(name = "agent", version, after_help = AFTER_HELP, args_override_self = true, disable_help_subcommand = true)]
 struct Cli {
     /// What to do. Without -p, the first message of the session
     prompt: Vec<String>,
@@ -22,6 +22,8 @@ struct Cli {
     json: bool,
     #[command(flatten)]
     flags: Flags,
+    #[command(subcommand)]
+    command: Option<Subcommand>,
 }
 
 const AFTER_HELP: &str = "Exit status: 0 answered, 1 provider or runtime failure, 2 usage or \
@@ -47,9 +49,12 @@ async fn run(cli: Cli) -> Result<u8, ui::Failure> {
     if cli.json && !cli.print {
         return Err(SetupError::new("--json needs -p.").into());
     }
-    let signals = Signals::listen()?;
+    if let Some(command) = cli.command {
+        return command.run(&cli.flags).await;
+    }
     let prompt = cli.prompt.join(" ");
     let app = App::start(cli.flags)?;
+    let signals = Signals::listen()?;
     if cli.print {
         ui::print::run(app, prompt, cli.json, signals).await
     } else {

@@ -2,6 +2,7 @@
 
 use futures_util::future::BoxFuture;
 
+use super::flags::word;
 use super::{App, SetupError, did_you_mean};
 use crate::core::{Ending, Scope};
 use crate::model::Message;
@@ -31,6 +32,18 @@ static COMMANDS: &[Command] = &[
         summary: "List the commands",
         run: |_, _, _| answer(help()),
     },
+    Command {
+        name: "model",
+        arguments: "[PROVIDER/ID]",
+        summary: "Show or change the model",
+        run: |app, name, scope| Box::pin(model(app, name, scope)),
+    },
+    Command {
+        name: "thinking",
+        arguments: "[LEVEL]",
+        summary: "Show or set how hard the model reasons",
+        run: |app, level, _| Box::pin(thinking(app, level)),
+    },
     Command { name: "exit", arguments: "", summary: "Quit", run: |_, _, _| answer(String::new()) },
 ];
 
@@ -58,6 +71,29 @@ impl Input {
 
 fn answer(text: String) -> BoxFuture<'static, Result<Ending, SetupError>> {
     Box::pin(async { Ok(Ending::answered(text)) })
+}
+
+async fn model(app: &mut App, name: &str, scope: &Scope) -> Result<Ending, SetupError> {
+    if !name.is_empty() {
+        app.provider = app.models.connect(name)?;
+        if let Some(warning) = app.unknown_price() {
+            scope.warn(warning).await;
+        }
+    }
+    Ok(Ending::answered(format!("Model: {}", app.model().name())))
+}
+
+async fn thinking(app: &mut App, level: &str) -> Result<Ending, SetupError> {
+    if !level.is_empty() {
+        app.flags.thinking =
+            Some(word(level).map_err(|error| SetupError::new(format!("/thinking: {error}.")))?);
+    }
+    let level =
+        app.flags.thinking.or(app.config.thinking).map(|level| format!("{level:?}").to_lowercase());
+    Ok(Ending::answered(format!(
+        "Thinking: {}",
+        level.as_deref().unwrap_or("as the model chooses")
+    )))
 }
 
 fn help() -> String {

@@ -1,5 +1,6 @@
 //! `config.toml`. `config.example.toml` describes every key.
 
+use std::collections::BTreeMap;
 use std::num::NonZeroU32;
 use std::path::Path;
 use std::time::Duration;
@@ -7,9 +8,12 @@ use std::time::Duration;
 use serde::{Deserialize, Deserializer};
 use toml::Table;
 
+use super::flags::word;
 use super::paths::{Paths, read_text};
+use super::presets::Preset;
 use super::{SetupError, did_you_mean};
 use crate::core::Severity;
+use crate::model::{Rates, Thinking};
 
 const FORMAT: u32 = 1;
 const EXAMPLE: &str = include_str!("../../config.example.toml");
@@ -23,9 +27,34 @@ pub(crate) struct Config {
     pub(super) max_steps: Option<NonZeroU32>,
     pub(super) max_tokens: Option<NonZeroU32>,
     pub(super) temperature: Option<f64>,
+    pub(super) max_cost: Option<f64>,
+    #[serde(deserialize_with = "any_case")]
+    pub(super) thinking: Option<Thinking>,
     #[serde(deserialize_with = "seconds")]
     pub(super) idle_timeout: Option<Duration>,
     pub(super) tools: Option<Vec<String>>,
+    /// Kept as tables, to be laid over the built-in presets.
+    pub(super) providers: Table,
+    pub(super) models: BTreeMap<String, ModelFacts>,
+}
+
+/// What the user knows better than the catalogue.
+#[derive(Debug, Clone, Deserialize)]
+pub(super) struct ModelFacts {
+    pub(super) context: Option<std::num::NonZeroU64>,
+    pub(super) max_output: Option<NonZeroU32>,
+    pub(super) vision: Option<bool>,
+    pub(super) temperature: Option<bool>,
+    pub(super) reasoning: Option<bool>,
+    pub(super) efforts: Option<Vec<String>>,
+    pub(super) price: Option<Rates>,
+}
+
+/// The parts that [`Config`] keeps as tables, in the form that they must have.
+#[derive(Deserialize)]
+struct Tables {
+    #[serde(rename = "providers")]
+    _providers: BTreeMap<String, Preset>,
 }
 
 impl Config {
@@ -63,15 +92,30 @@ fn checked(
     {
         return Err(invalid(file, &"its `version` is for a newer agent; upgrade to use it"));
     }
-    let unknown = |path: serde_ignored::Path| {
+    let mut unknown = |path: serde_ignored::Path| {
         let path = path.to_string().replace(".?", "");
         let hint = did_you_mean(path.rsplit('.').next().unwrap_or_default(), known_keys());
         notices
             .push((Severity::Warning, format!("{}: unknown key `{path}`.{hint}", file.display())));
     };
-    serde_ignored::deserialize::<_, _, Config>(table.clone(), unknown)
+    serde_ignored::deserialize::<_, _, Config>(table.clone(), &mut unknown)
         .map_err(|error| invalid(file, &error))?;
+    if let Some(providers) = table.get("providers") {
+        let alone = Table::from_iter([("providers".to_owned(), providers.clone())]);
+        serde_ignored::deserialize::<_, _, Tables>(alone, unknown)
+            .map_err(|error| invalid(file, &error))?;
+    }
     Ok(table)
+}
+
+/// Lays `over` on `base`, table within table.
+pub(super) fn merge(base: &mut Table, over: Table) {
+    for (key, value) in over {
+        match (base.get_mut(&key), value) {
+            (Some(toml::Value::Table(inner)), toml::Value::Table(over)) => merge(inner, over),
+            (_, value) => drop(base.insert(key, value)),
+        }
+    }
 }
 
 fn invalid(file: &Path, why: &dyn std::fmt::Display) -> SetupError {
@@ -85,6 +129,12 @@ fn known_keys() -> impl Iterator<Item = &'static str> {
         .lines()
         .filter_map(|line| line.strip_prefix('#').filter(|rest| !rest.starts_with(' ')));
     settings.filter_map(|line| line.trim_start_matches('[').split([' ', '.', ']']).next())
+}
+
+fn any_case<'de, D: Deserializer<'de>, T: serde::de::DeserializeOwned>(
+    deserializer: D,
+) -> Result<Option<T>, D::Error> {
+    word(&String::deserialize(deserializer)?).map(Some).map_err(serde::de::Error::custom)
 }
 
 fn seconds<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Duration>, D::Error> {

@@ -2,9 +2,11 @@
 
 use std::num::NonZeroU32;
 
+use crate::model::Thinking;
+
 #[derive(clap::Args, Debug, Default, Clone)]
 pub(crate) struct Flags {
-    /// The model, such as openai-compatible/ID or local/ORG/REPO
+    /// The model, such as anthropic/ID, ollama/ID, openai-compatible/ID or local
     #[arg(long, global = true, value_name = "PROVIDER/ID")]
     pub(super) model: Option<String>,
     /// The server's address, as the vendor's SDK takes it
@@ -13,6 +15,12 @@ pub(crate) struct Flags {
     /// Most model requests for one prompt [default: 200]
     #[arg(long, global = true, value_name = "N")]
     pub(super) max_steps: Option<NonZeroU32>,
+    /// Stop once this many US dollars are spent
+    #[arg(long, global = true, value_name = "USD", value_parser = not_negative)]
+    pub(super) max_cost: Option<f64>,
+    /// How hard the model reasons: off, low, medium or high
+    #[arg(long, global = true, value_name = "LEVEL", value_parser = word::<Thinking>)]
+    pub(super) thinking: Option<Thinking>,
     /// Most tokens in one reply
     #[arg(long, global = true, value_name = "N")]
     pub(super) max_tokens: Option<NonZeroU32>,
@@ -37,6 +45,12 @@ pub(crate) struct Flags {
     /// Store nothing
     #[arg(long, global = true)]
     pub(super) no_session: bool,
+}
+
+/// One of a setting's words, in any letter case.
+pub(super) fn word<T: serde::de::DeserializeOwned>(text: &str) -> Result<T, String> {
+    T::deserialize(toml::Value::from(text.trim().to_lowercase()))
+        .map_err(|error| error.message().replace("variant", "value"))
 }
 
 fn not_negative(text: &str) -> Result<f64, String> {

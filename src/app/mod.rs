@@ -4,8 +4,11 @@ mod builtin_model;
 mod commands;
 mod config;
 mod flags;
+mod keys;
+mod model_list;
 mod models;
 mod paths;
+mod presets;
 mod system_prompt;
 mod toolset;
 
@@ -16,7 +19,7 @@ use agent_tools::Workspace;
 pub(crate) use self::commands::Input;
 use self::config::Config;
 pub(crate) use self::flags::Flags;
-use self::models::Models;
+pub(crate) use self::models::Models;
 pub use self::models::connect;
 use self::paths::Paths;
 use crate::core::{Agent, Ending, EventKind, History, Limits, Run, Scope, Severity};
@@ -36,6 +39,7 @@ impl SetupError {
 pub(crate) struct App {
     flags: Flags,
     config: Config,
+    models: Models,
     workspace: Workspace,
     provider: Arc<dyn Provider>,
     id: String,
@@ -51,8 +55,10 @@ impl App {
         let mut notices = Vec::new();
         let config = Config::load(&paths, &mut notices)?;
         let workspace = paths.workspace()?;
-        let provider = Models::new(&config, &paths).choose(&flags, &mut notices)?;
-        let app = Self {
+        let mut models = Models::new(&config, &paths)?;
+        let provider = models.choose(&flags, &mut notices)?;
+        let mut app = Self {
+            models,
             id: format!("{:012x}", fastrand::u64(..1 << 48)),
             history: History::new(),
             usage: Usage::default(),
@@ -64,6 +70,7 @@ impl App {
         };
         // A mistake in `--tools` is reported now, not at the first prompt.
         app.agent()?;
+        app.notices.extend(app.unknown_price().map(|warning| (Severity::Warning, warning)));
         Ok(app)
     }
 
@@ -86,7 +93,8 @@ impl App {
 
     /// Acts on one input. The app comes back with the run's result.
     pub(crate) fn submit(mut self: Box<Self>, input: Input) -> Run<Box<Self>> {
-        let mut limits = Limits { spent: self.usage.cost.total, ..Limits::default() };
+        let mut limits =
+            Limits { max_cost: self.max_cost(), spent: self.usage.cost.total, ..Limits::default() };
         limits.max_steps =
             self.flags.max_steps.or(self.config.max_steps).map_or(limits.max_steps, u32::from);
         Run::new(limits, |scope| async move {
@@ -95,6 +103,16 @@ impl App {
             self.usage += scope.usage();
             (ending, self)
         })
+    }
+
+    fn max_cost(&self) -> Option<f64> {
+        self.flags.max_cost.or(self.config.max_cost)
+    }
+
+    fn unknown_price(&self) -> Option<String> {
+        let name = self.model().name();
+        (self.max_cost().is_some() && self.model().price.is_none()).then(|| format!(
+"The price of {name} is unknown, so --max-cost cannot stop this run. Set `price` under [models.\"{name}\"] in config.toml."))
     }
 
     async fn handle(&mut self, input: Input, scope: &Scope) -> Result<Ending, SetupError> {
@@ -116,6 +134,7 @@ impl App {
             .system(system_prompt::build(flags, &self.workspace, self.model()))
             .max_tokens(flags.max_tokens.or(config.max_tokens).map(u32::from))
             .temperature(flags.temperature.or(config.temperature))
+            .thinking(flags.thinking.or(config.thinking))
             .cache_key(&self.id);
         Ok(tools.into_iter().fold(builder, |builder, tool| builder.tool(tool)).build())
     }
@@ -127,4 +146,9 @@ fn did_you_mean<'a>(given: &str, known: impl IntoIterator<Item = &'a str>) -> St
     let scored = known.into_iter().map(|name| (strsim::jaro_winkler(&given, name), name));
     let nearest = scored.max_by(|a, b| a.0.total_cmp(&b.0)).filter(|(score, _)| *score > 0.7);
     nearest.map(|(_, name)| format!(" Did you mean `{name}`?")).unwrap_or_default()
+}
+
+/// An environment variable, unless it is unset or blank.
+fn variable(name: &str) -> Option<String> {
+    std::env::var(name).ok().map(|value| value.trim().to_owned()).filter(|value| !value.is_empty())
 }

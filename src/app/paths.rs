@@ -1,6 +1,7 @@
 //! Where things are: the agent's own folders and the project.
 
-use std::io;
+use std::io::{self, Write};
+use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
 use agent_tools::Workspace;
@@ -47,6 +48,19 @@ impl Paths {
 
 fn unusable_cwd(error: io::Error) -> SetupError {
     SetupError::new(format!("Cannot use the working directory: {error}. Change to another."))
+}
+
+/// Replaces one of the agent's own files in one step. Only its owner can read it.
+pub(super) fn write_private(path: &Path, text: &str) -> Result<(), SetupError> {
+    let write = || {
+        let folder = path.parent().unwrap_or(path);
+        std::fs::DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
+        let mut draft = tempfile::NamedTempFile::new_in(folder)?;
+        draft.write_all(text.as_bytes())?;
+        draft.as_file().sync_all()?;
+        io::Result::Ok(draft.persist(path).map(drop)?)
+    };
+    write().map_err(|error| SetupError::new(format!("Cannot save {}: {error}.", path.display())))
 }
 
 /// A text file that a person wrote, decoded as its byte order mark says; `None` if there is none.

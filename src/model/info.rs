@@ -1,6 +1,6 @@
 //! What is known of a model: its limits, abilities and prices.
 
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 
 use super::{Cost, Thinking, Usage};
 
@@ -44,6 +44,10 @@ impl ModelInfo {
         }
     }
 
+    pub(crate) fn always_thinks(&self) -> bool {
+        !self.efforts.is_empty() && !self.efforts.iter().any(|effort| effort == "none")
+    }
+
     /// The vendor's name for the effort nearest to `level` that this model takes, rounding up.
     pub(crate) fn effort(&self, level: Thinking) -> &'static str {
         const SCALE: [&str; 7] = ["none", "minimal", "low", "medium", "high", "xhigh", "max"];
@@ -66,30 +70,44 @@ impl ModelInfo {
     }
 }
 
-/// US dollars for a million tokens.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
-#[non_exhaustive]
+/// What a model's tokens cost.
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
 pub struct Price {
-    pub input: f64,
-    pub output: f64,
-    /// The input price applies where this is `None`.
-    pub cache_read: Option<f64>,
-    /// The input price applies where this is `None`.
-    pub cache_write: Option<f64>,
+    pub(crate) rates: Rates,
+    /// The rates for a request whose prompt is over so many tokens.
+    pub(crate) long_prompt: Option<(u64, Rates)>,
+}
+
+/// US dollars for a million tokens. Cached tokens with no rate of their own cost as input.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Deserialize)]
+pub(crate) struct Rates {
+    pub(crate) input: f64,
+    pub(crate) output: f64,
+    pub(crate) cache_read: Option<f64>,
+    pub(crate) cache_write: Option<f64>,
 }
 
 impl Price {
+    /// In US dollars for a million tokens.
     pub fn new(input: f64, output: f64) -> Self {
-        Self { input, output, ..Self::default() }
+        Rates { input, output, ..Rates::default() }.into()
     }
 
     pub(crate) fn of(&self, usage: &Usage) -> Cost {
+        let long = self.long_prompt.filter(|(above, _)| usage.prompt() > *above);
+        let rates = long.map_or(self.rates, |(_, rates)| rates);
         let dollars = |tokens: u64, rate: f64| tokens as f64 * rate / 1e6;
-        let input = dollars(usage.input, self.input);
-        let output = dollars(usage.output, self.output);
-        let cache_read = dollars(usage.cache_read, self.cache_read.unwrap_or(self.input));
-        let cache_write = dollars(usage.cache_write, self.cache_write.unwrap_or(self.input));
+        let input = dollars(usage.input, rates.input);
+        let output = dollars(usage.output, rates.output);
+        let cache_read = dollars(usage.cache_read, rates.cache_read.unwrap_or(rates.input));
+        let cache_write = dollars(usage.cache_write, rates.cache_write.unwrap_or(rates.input));
         let total = input + output + cache_read + cache_write;
         Cost { input, output, cache_read, cache_write, total }
+    }
+}
+
+impl From<Rates> for Price {
+    fn from(rates: Rates) -> Self {
+        Self { rates, long_prompt: None }
     }
 }

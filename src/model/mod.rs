@@ -1,6 +1,8 @@
 //! Messages, the `Provider` trait and the providers.
 
+pub(crate) mod catalogue;
 mod error;
+pub(crate) mod fetch;
 mod info;
 mod message;
 mod prefix;
@@ -12,6 +14,7 @@ mod usage;
 pub(crate) mod wire;
 
 pub use error::{FailureKind, ProviderError};
+pub(crate) use info::Rates;
 pub use info::{ModelInfo, Price};
 pub use message::{
     AssistantMessage, Block, Message, Replay, StopReason, ToolCall, ToolResultMessage, UserMessage,

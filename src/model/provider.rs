@@ -54,6 +54,18 @@ pub enum Thinking {
     High,
 }
 
+impl Thinking {
+    /// In tokens, for models that take a budget and not an effort.
+    pub(crate) fn budget(self) -> u32 {
+        match self {
+            Self::Off => 0,
+            Self::Low => 2_048,
+            Self::Medium => 8_192,
+            Self::High => 24_576,
+        }
+    }
+}
+
 /// One item of a [`ReplyStream`].
 #[derive(Debug)]
 #[non_exhaustive]

@@ -4,6 +4,7 @@ pub(crate) mod print;
 mod progress;
 mod signals;
 mod stdin;
+mod subcommands;
 mod text;
 pub(crate) mod tui;
 mod wording;
@@ -11,6 +12,7 @@ mod wording;
 use std::io::{self, Write};
 
 pub(crate) use self::signals::Signals;
+pub(crate) use self::subcommands::Subcommand;
 use crate::app::SetupError;
 use crate::core::Outcome;
 

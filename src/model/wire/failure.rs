@@ -6,9 +6,12 @@ use reqwest::header::HeaderMap;
 use serde_json::Value;
 
 use super::{Remote, text_of};
-use crate::model::{FailureKind, ProviderError};
+use crate::model::{FailureKind, ProviderError, fetch};
 
 const MAX_QUOTED_BYTES: usize = 600;
+
+const SHORTEN: &str =
+    "The conversation is over the model's context window: shorten it, or use a larger model.";
 
 const OVERFLOW: [&str; 17] = [
     "context_length_exceeded",
@@ -91,18 +94,18 @@ impl Fault {
         Self::Other(FailureKind::Fatal, cause)
     }
 
-    pub(super) fn of_connection(error: &reqwest::Error, url: &str) -> Self {
-        let mut cause: &dyn std::error::Error = error;
-        while let Some(deeper) = cause.source() {
-            cause = deeper;
-        }
-        let (kind, advice) = match cause.to_string().to_lowercase() {
+    pub(super) fn window_filled() -> Self {
+        Self::Other(FailureKind::Overflow, format!("the reply ran out of room. {SHORTEN}"))
+    }
+
+    pub(super) fn of_connection(error: reqwest::Error, url: &str) -> Self {
+        let misdirected = error.is_builder() || error.is_redirect();
+        let cause = fetch::cause(error);
+        let (kind, advice) = match cause.to_lowercase() {
             text if text.contains("certificate") => {
                 (FailureKind::Fatal, "If a company authority signs it, name that in SSL_CERT_FILE")
             }
-            _ if error.is_builder() || error.is_redirect() => {
-                (FailureKind::Fatal, "Check the base URL")
-            }
+            _ if misdirected => (FailureKind::Fatal, "Check the base URL"),
             _ => {
                 (FailureKind::Transient, "Check the base URL, any proxy, and that the server is up")
             }
@@ -153,10 +156,9 @@ fn classify(
         }
         _ if matches!(code, Some(401 | 403)) || says(&BAD_KEY) => (FailureKind::Auth, &*check_key),
         _ if code == Some(429) || says(&RATE_LIMIT) => (FailureKind::Transient, ""),
-        _ if code == Some(413) || says(&OVERFLOW) || report["code"] == "1261" => (
-            FailureKind::Overflow,
-            "The conversation is over the model's context window: shorten it, or use a larger model.",
-        ),
+        _ if code == Some(413) || says(&OVERFLOW) || report["code"] == "1261" => {
+            (FailureKind::Overflow, SHORTEN)
+        }
         _ if server_side || says(&["tool_use_failed"]) => (FailureKind::Transient, ""),
         Some(404) => (FailureKind::Fatal, "Check the model's id and the base URL."),
         Some(300..400) => (FailureKind::Fatal, "It redirects to another host: check the base URL."),

@@ -1,9 +1,12 @@
 //! Models behind HTTP: one file for each protocol, over one transport.
 
+mod anthropic;
 mod chat;
 mod draft;
 mod failure;
+mod gemini;
 mod quirks;
+mod responses;
 mod transport;
 
 use std::time::Duration;
@@ -26,6 +29,12 @@ pub enum Protocol {
     /// OpenAI Chat Completions. The base URL includes `/v1`.
     #[default]
     Chat,
+    /// OpenAI Responses. The base URL includes `/v1`.
+    Responses,
+    /// Anthropic Messages. The base URL has no `/v1`.
+    Anthropic,
+    /// Gemini. The base URL has no `/v1beta`.
+    Gemini,
 }
 
 /// A [`Provider`] that speaks one of the [`Protocol`]s.
@@ -105,6 +114,9 @@ impl Provider for Remote {
     fn stream<'a>(&'a self, request: &'a Request) -> ReplyStream<'a> {
         let exchange = match self.protocol {
             Protocol::Chat => chat::exchange(self, request),
+            Protocol::Responses => responses::exchange(self, request),
+            Protocol::Anthropic => anthropic::exchange(self, request),
+            Protocol::Gemini => gemini::exchange(self, request),
         };
         Box::pin(transport::run(self, exchange))
     }
@@ -112,11 +124,23 @@ impl Provider for Remote {
 
 /// One request in a protocol's terms, and the reader of its reply.
 struct Exchange {
-    /// Appended to the base URL's path; may have a query.
+    /// Appended to the base URL's path.
     path: String,
+    query: Option<(&'static str, &'static str)>,
     headers: Vec<(&'static str, String)>,
     body: Value,
     decoder: Box<dyn Decoder>,
+}
+
+impl Exchange {
+    fn new(
+        path: &str,
+        headers: Vec<(&'static str, String)>,
+        body: Value,
+        decoder: impl Decoder + 'static,
+    ) -> Self {
+        Self { path: path.into(), query: None, headers, body, decoder: Box::new(decoder) }
+    }
 }
 
 /// Reads one protocol's events into a [`Draft`].
@@ -145,6 +169,22 @@ fn text_of(value: &Value) -> &str {
 
 fn count_of(value: &Value) -> u64 {
     value.as_u64().unwrap_or_default()
+}
+
+fn items(value: &Value) -> &[Value] {
+    value.as_array().map_or(&[], Vec::as_slice)
+}
+
+/// Adds `parts` to the last turn if that has the same role, else as a new one.
+fn push_turn(turns: &mut Vec<Value>, role: &str, field: &str, parts: Vec<Value>) {
+    match turns
+        .last_mut()
+        .filter(|last| last["role"] == role)
+        .and_then(|last| last[field].as_array_mut())
+    {
+        Some(earlier) => earlier.extend(parts),
+        None => turns.push(Value::from_iter([("role", Value::from(role)), (field, parts.into())])),
+    }
 }
 
 fn data_url(mime_type: &str, base64: &str) -> String {

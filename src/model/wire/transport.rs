@@ -43,8 +43,8 @@ pub(super) fn run(
 ) -> impl Stream<Item = Result<Chunk, ProviderError>> {
     try_stream! {
         let failed = |fault: Fault| fault.into_error(remote, None);
-        let Exchange { path, headers, body, decoder } = exchange;
-        let response = send(remote, &path, headers, body).await.map_err(failed)?;
+        let Exchange { path, query, headers, body, decoder } = exchange;
+        let response = send(remote, &path, query, headers, body).await.map_err(failed)?;
         let (status, headers) = (response.status(), response.headers().clone());
         let mut body = watched(response, remote.idle_timeout);
         if !status.is_success() {
@@ -66,17 +66,17 @@ pub(super) fn run(
 async fn send(
     remote: &Remote,
     path: &str,
+    query: Option<(&str, &str)>,
     own: Vec<(&str, String)>,
     mut body: Value,
 ) -> Result<Response, Fault> {
     let fatal = |cause: String| Fault::Other(FailureKind::Fatal, cause);
     let mut url =
         Url::parse(&remote.base_url).map_err(|error| fatal(format!("bad base URL: {error}.")))?;
-    let (path, query) = path.split_once('?').unwrap_or((path, ""));
+
     url.set_path(&format!("{}{path}", url.path().trim_end_matches('/')));
-    url.query_pairs_mut().extend_pairs(query.split_once('='));
-    if url.query() == Some("") {
-        url.set_query(None);
+    if let Some((name, value)) = query {
+        url.query_pairs_mut().append_pair(name, value);
     }
     // Without the user name and query, where a gateway's secret may stand.
     let shown = format!("{}{}", url.origin().ascii_serialization(), url.path());
@@ -100,9 +100,9 @@ async fn send(
     drop(body);
 
     let client = remote.client.get_or_try_init(|| client(url.clone())).await;
-    let client = client.map_err(|error| Fault::of_connection(&error, &shown))?;
+    let client = client.map_err(|error| Fault::of_connection(error, &shown))?;
     match timeout(remote.idle_timeout, client.post(url).headers(headers).body(bytes).send()).await {
-        Ok(sent) => sent.map_err(|error| Fault::of_connection(&error.without_url(), &shown)),
+        Ok(sent) => sent.map_err(|error| Fault::of_connection(error, &shown)),
         Err(_) => Err(BodyError::Silent(remote.idle_timeout).fault()),
     }
 }

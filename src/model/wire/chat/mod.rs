@@ -7,10 +7,10 @@ use super::{Exchange, Remote};
 use crate::model::Request;
 
 pub(super) fn exchange(remote: &Remote, request: &Request) -> Exchange {
-    Exchange {
-        path: "/chat/completions".into(),
-        headers: remote.bearer(),
-        body: request::body(remote, request),
-        decoder: Box::<reply::ChatDecoder>::default(),
-    }
+    Exchange::new(
+        "/chat/completions",
+        remote.bearer(),
+        request::body(remote, request),
+        reply::ChatDecoder::default(),
+    )
 }

@@ -3,7 +3,7 @@
 use serde::de::IgnoredAny;
 use serde_json::{Value, json};
 
-use crate::model::wire::{Decoder, Draft, Fault, Step, count_of, text_of};
+use crate::model::wire::{Decoder, Draft, Fault, Step, count_of, items, text_of};
 use crate::model::{Block, FailureKind, Replay, StopReason, ToolCall};
 
 /// No model makes this many calls at once; a server that does is broken.
@@ -63,10 +63,7 @@ impl Decoder for ChatDecoder {
             reason @ ("error" | "network_error" | "insufficient_system_resource") => {
                 return Err(Fault::Broken(format!("the reply ended with `{reason}`")));
             }
-            "model_context_window_exceeded" => {
-                let cause = "the conversation is over the model's context window.";
-                return Err(Fault::Other(FailureKind::Overflow, cause.into()));
-            }
+            "model_context_window_exceeded" => return Err(Fault::window_filled()),
             _ => draft.stop_reason,
         };
         Ok(Step::Complete)
@@ -211,10 +208,6 @@ impl ChatDecoder {
 
 fn is_whole(arguments: &str) -> bool {
     arguments.trim_end().ends_with('}') && serde_json::from_str::<IgnoredAny>(arguments).is_ok()
-}
-
-fn items(value: &Value) -> &[Value] {
-    value.as_array().map_or(&[], Vec::as_slice)
 }
 
 fn count(usage: &Value, event: &Value, draft: &mut Draft) {

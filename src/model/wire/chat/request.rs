@@ -32,7 +32,7 @@ pub(super) fn body(remote: &Remote, request: &Request) -> Value {
     }
     match remote.thinking(request) {
         None => {}
-        Some(Thinking::Off) if !quirks.thinking_off.is_empty() => {
+        Some(Thinking::Off) if !quirks.thinking_off.is_empty() && !remote.model.always_thinks() => {
             merge(&mut body, &quirks.thinking_off)
         }
         Some(level) => {

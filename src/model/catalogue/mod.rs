@@ -1,0 +1,83 @@
+//! Models' limits, abilities and prices: a line of text each, parsed only when asked for.
+//!
+//! After a version line, the tab-separated fields are: name, context, output cap, abilities
+//! (`v`ision, `t`emperature, `r`easoning), efforts, and the price: input, output, cache read and
+//! cache write, then perhaps a prompt size and the four rates above it.
+
+pub(crate) mod discovery;
+pub(crate) mod models_dev;
+
+use std::collections::HashSet;
+
+use super::info::Rates;
+use super::{ModelInfo, Price};
+
+const HEADER: &str = "# agent catalogue 1";
+const SNAPSHOT: &str = include_str!("snapshot.tsv");
+
+/// The built-in snapshot, under whatever a refresh has fetched.
+pub(crate) struct Catalogue {
+    refreshed: String,
+}
+
+impl Catalogue {
+    /// A refreshed list in another format is passed over: the next refresh replaces it.
+    pub(crate) fn new(refreshed: Option<String>) -> Self {
+        Self {
+            refreshed: refreshed
+                .filter(|text| text.lines().next() == Some(HEADER))
+                .unwrap_or_default(),
+        }
+    }
+
+    pub(crate) fn find(&self, provider: &str, id: &str) -> Option<ModelInfo> {
+        let start = format!("{provider}/{id}\t");
+        self.lines().filter(|line| line.starts_with(&start)).find_map(parse)
+    }
+
+    pub(crate) fn all(&self) -> Vec<ModelInfo> {
+        let mut listed = HashSet::new();
+        self.lines().filter_map(parse).filter(|model| listed.insert(model.name())).collect()
+    }
+
+    fn lines(&self) -> impl Iterator<Item = &str> {
+        self.refreshed.lines().chain(SNAPSHOT.lines())
+    }
+}
+
+fn parse(line: &str) -> Option<ModelInfo> {
+    let [name, context, max_output, abilities, efforts, price] =
+        line.split('\t').collect::<Vec<_>>()[..]
+    else {
+        return None;
+    };
+    let (provider, id) = name.split_once('/')?;
+    let numbers: Vec<Option<f64>> = price.split(',').map(|number| number.parse().ok()).collect();
+    let rates = |from: usize| {
+        let [input, output, cache_read, cache_write] = *numbers.get(from..)?.first_chunk()?;
+        Some(Rates { input: input?, output: output?, cache_read, cache_write })
+    };
+    let long_prompt = rates(5).and_then(|rates| Some((numbers[4]? as u64, rates)));
+    Some(ModelInfo {
+        context: context.parse().ok().filter(|&context| context > 0)?,
+        max_output: max_output.parse().ok().filter(|&cap| cap > 0),
+        vision: abilities.contains('v'),
+        temperature: abilities.contains('t'),
+        reasoning: Some(abilities.contains('r')),
+        efforts: efforts.split_terminator(',').map(str::to_owned).collect(),
+        price: rates(0).map(|rates| Price { rates, long_prompt }),
+        ..ModelInfo::new(provider, id)
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_line_of_the_snapshot_parses() {
+        let lines = SNAPSHOT.lines().filter(|line| !line.starts_with('#')).count();
+        assert!(SNAPSHOT.starts_with(HEADER) && lines > 100);
+        assert_eq!(Catalogue::new(None).all().len(), lines);
+    }
+}

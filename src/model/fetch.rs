@@ -1,0 +1,37 @@
+//! One GET of a JSON document, bounded in time and size.
+
+use std::time::Duration;
+
+use serde_json::Value;
+
+use super::tls;
+
+const MAX_BYTES: usize = 64 << 20;
+
+/// The error is the cause alone; the caller knows what was asked for.
+pub(crate) async fn json(
+    url: &str,
+    key: Option<&str>,
+    patience: Duration,
+) -> Result<Value, String> {
+    let client = tls::client_for(url).timeout(patience).build().map_err(cause)?;
+    let request = key.iter().fold(client.get(url), reqwest::RequestBuilder::bearer_auth);
+    let mut response =
+        request.send().await.and_then(|response| response.error_for_status()).map_err(cause)?;
+    let mut body = Vec::new();
+    while let Some(bytes) = response.chunk().await.map_err(cause)? {
+        body.extend_from_slice(&bytes);
+        if body.len() > MAX_BYTES {
+            return Err("its answer is over the limit of 64 MiB".into());
+        }
+    }
+    serde_json::from_slice(&body).map_err(|error| format!("its answer is not JSON ({error})"))
+}
+
+/// The innermost error, which is the one that says something. The URL may hold a secret.
+pub(crate) fn cause(error: reqwest::Error) -> String {
+    let error = error.without_url();
+    let causes =
+        std::iter::successors(Some(&error as &dyn std::error::Error), |error| error.source());
+    causes.last().map(ToString::to_string).unwrap_or_default()
+}

@@ -1,0 +1,221 @@
+//! Anthropic Messages.
+
+use std::collections::BTreeMap;
+
+use agent_tools::Content;
+use serde_json::{Value, json};
+
+use super::{Decoder, Draft, Exchange, Fault, Remote, Step, count_of, push_turn, text_of};
+use crate::model::{
+    Block, Delta, FailureKind, Message, Replay, Request, StopReason, Thinking, ToolCall, Usage,
+};
+
+/// The newer version differs only in refusing more, a temperature included, and gateways know this one.
+const VERSION: &str = "2023-06-01";
+/// `max_tokens` is required. A larger one counts against rate limits and the window for nothing.
+const USUAL_MAX_TOKENS: u32 = 64_000;
+const UNKNOWN_MAX_TOKENS: u32 = 16_384;
+const MIN_BUDGET: u32 = 1_024;
+
+pub(super) fn exchange(remote: &Remote, request: &Request) -> Exchange {
+    let usual = remote.model.max_output.map_or(UNKNOWN_MAX_TOKENS, |cap| cap.min(USUAL_MAX_TOKENS));
+    let max_tokens = remote.max_tokens(request).unwrap_or(usual);
+    let mut body = json!({ "model": remote.model.id, "stream": true, "max_tokens": max_tokens });
+    if !request.system.is_empty() {
+        body["system"] = json!([{ "type": "text", "text": request.system, "cache_control": { "type": "ephemeral" } }]);
+    }
+    if !request.tools.is_empty() {
+        let tools = (request.tools.iter())
+            .map(|tool| json!({ "name": tool.name, "description": tool.description, "input_schema": tool.parameters }));
+        body["tools"] = tools.collect();
+    }
+    body["messages"] = messages(request).into();
+    ask_for_thinking(&mut body, remote, request, max_tokens);
+    let thinks = body.get("thinking").is_some_and(|thinking| thinking["type"] != "disabled");
+    if let Some(temperature) = request.temperature.filter(|_| !thinks) {
+        body["temperature"] = temperature.min(1.0).into();
+    }
+    let mut headers = vec![("anthropic-version", VERSION.to_owned())];
+    headers.extend(remote.key.clone().map(|key| ("x-api-key", key)));
+    Exchange::new("/v1/messages", headers, body, AnthropicDecoder::default())
+}
+
+fn ask_for_thinking(body: &mut Value, remote: &Remote, request: &Request, max_tokens: u32) {
+    let model = &remote.model;
+    // Up to 4.5, and at other vendors who speak this protocol, thinking has a budget.
+    let old =
+        ["claude-3", "-4-0", "-4-1", "-4-2025", "-4-5"].iter().any(|mark| model.id.contains(mark));
+    let budgeted = old || !model.id.contains("claude");
+    match remote.thinking(request) {
+        Some(level) if budgeted => {
+            let budget = level.budget().min(max_tokens / 4 * 3);
+            if budget >= MIN_BUDGET && !continues_unsigned(request) {
+                body["thinking"] = json!({ "type": "enabled", "budget_tokens": budget });
+            }
+        }
+        Some(Thinking::Off) if model.efforts.is_empty() => {}
+        Some(Thinking::Off) if !model.always_thinks() => {
+            body["thinking"] = json!({ "type": "disabled" })
+        }
+        // Without `display`, such a model's remarks between calls arrive empty.
+        level if level.is_some() || model.always_thinks() && !budgeted => {
+            body["thinking"] = json!({ "type": "adaptive", "display": "summarized" });
+            if let Some(level) = level {
+                body["output_config"] = json!({ "effort": model.effort(level) });
+            }
+        }
+        _ => {}
+    }
+}
+
+/// Budgeted thinking cannot be switched on in the middle of a turn that began without it.
+fn continues_unsigned(request: &Request) -> bool {
+    let turn =
+        request.messages.iter().rev().take_while(|message| !matches!(***message, Message::User(_)));
+    turn.last().is_some_and(|first| match &**first {
+        Message::Assistant(reply) => {
+            !matches!(reply.content[..], [Block::Thinking { replay: Some(_), .. }, ..])
+        }
+        _ => false,
+    })
+}
+
+fn messages(request: &Request) -> Vec<Value> {
+    let part = |part: &Content| match part {
+        Content::Image { data, mime_type, .. } => {
+            json!({ "type": "image", "source": { "type": "base64", "media_type": mime_type, "data": data } })
+        }
+        text => json!({ "type": "text", "text": text.as_text() }),
+    };
+    let mut turns = Vec::new();
+    for message in &request.messages {
+        let (role, blocks) = match &**message {
+            Message::User(user) => ("user", user.content.iter().map(part).collect()),
+            Message::Assistant(reply) => {
+                ("assistant", reply.content.iter().filter_map(replayed).collect())
+            }
+            Message::ToolResult(result) => {
+                let allowed = result
+                    .content
+                    .iter()
+                    .filter(|part| !result.is_error || part.as_text().is_some());
+                let mut block = json!({ "type": "tool_result", "tool_use_id": result.tool_call_id, "is_error": result.is_error });
+                block["content"] = allowed.map(part).collect();
+                ("user", vec![block])
+            }
+        };
+        push_turn(&mut turns, role, "content", blocks);
+    }
+    // The last mark writes the cache. The one before reads what the previous request wrote, however
+    // many blocks lie between.
+    for turn in turns.iter_mut().rev().filter(|turn| turn["role"] == "user").take(2) {
+        if let Some(last) = turn["content"].as_array_mut().and_then(|blocks| blocks.last_mut()) {
+            last["cache_control"] = json!({ "type": "ephemeral" });
+        }
+    }
+    turns
+}
+
+fn replayed(block: &Block) -> Option<Value> {
+    Some(match block {
+        Block::Text { text, .. } => json!({ "type": "text", "text": text }),
+        Block::ToolCall(call) => {
+            json!({ "type": "tool_use", "id": call.id, "name": call.name, "input": call.arguments })
+        }
+        Block::Thinking { thinking, replay } => match replay.as_ref()?.data() {
+            Value::String(signature) => {
+                json!({ "type": "thinking", "thinking": thinking, "signature": signature })
+            }
+            redacted => redacted.clone(),
+        },
+    })
+}
+
+#[derive(Default)]
+struct AnthropicDecoder {
+    blocks: BTreeMap<u64, OpenBlock>,
+}
+
+#[derive(Default)]
+struct OpenBlock {
+    start: Value,
+    text: String,
+    signature: String,
+}
+
+impl Decoder for AnthropicDecoder {
+    fn feed(&mut self, event: &Value, draft: &mut Draft) -> Result<Step, Fault> {
+        match text_of(&event["type"]) {
+            "message_start" => count(&event["message"]["usage"], &mut draft.usage),
+            "content_block_start" | "content_block_delta" => {
+                let block = self.blocks.entry(count_of(&event["index"])).or_default();
+                let content =
+                    event.get("content_block").inspect(|&start| block.start = start.clone());
+                let content = content.unwrap_or(&event["delta"]);
+                block.signature += text_of(&content["signature"]);
+                let kinds = [
+                    ("text", Delta::Text as fn(_) -> _),
+                    ("thinking", Delta::Thinking),
+                    ("partial_json", Delta::ToolCall),
+                ];
+                for (field, delta) in kinds {
+                    if let Some(piece) = content[field].as_str().filter(|piece| !piece.is_empty()) {
+                        block.text += piece;
+                        draft.deltas.push(delta(piece.into()));
+                    }
+                }
+            }
+            "message_delta" => {
+                count(&event["usage"], &mut draft.usage);
+                match text_of(&event["delta"]["stop_reason"]) {
+                    "" => return Ok(Step::More),
+                    "max_tokens" => draft.stop_reason = StopReason::Length,
+                    "refusal" => return Err(Fault::refused("refusal")),
+                    "model_context_window_exceeded" => return Err(Fault::window_filled()),
+                    "schema_enforcement_failed" => {
+                        return Err(Fault::Other(
+                            FailureKind::Transient,
+                            "a call did not fit its schema.".into(),
+                        ));
+                    }
+                    _ => {}
+                }
+            }
+            "message_stop" => return Ok(Step::End),
+            "content_block_stop" | "ping" => {}
+            _ => return Ok(Step::Unknown),
+        }
+        Ok(Step::More)
+    }
+
+    fn finish(&mut self, draft: &mut Draft) {
+        for OpenBlock { start, text, signature } in std::mem::take(&mut self.blocks).into_values() {
+            let (id, name) = (text_of(&start["id"]), text_of(&start["name"]));
+            draft.blocks.push(match text_of(&start["type"]) {
+                "text" => Block::text(text),
+                "tool_use" if text.is_empty() => {
+                    Block::ToolCall(ToolCall::new(id, name, start["input"].clone()))
+                }
+                "tool_use" => Block::ToolCall(ToolCall::parse(id, name, &text)),
+                "thinking" => {
+                    let replay = (!signature.is_empty()).then(|| Replay::Signed(signature.into()));
+                    Block::Thinking { thinking: text, replay }
+                }
+                "redacted_thinking" => {
+                    Block::Thinking { thinking: text, replay: Some(Replay::Signed(start)) }
+                }
+                _ => continue,
+            });
+        }
+    }
+}
+
+/// The counts are running totals, and a null leaves one as it was.
+fn count(stated: &Value, usage: &mut Usage) {
+    let or = |name: &str, known: u64| stated[name].as_u64().unwrap_or(known);
+    *usage = Usage::new(or("input_tokens", usage.input), or("output_tokens", usage.output))
+        .with_cache(
+            or("cache_read_input_tokens", usage.cache_read),
+            or("cache_creation_input_tokens", usage.cache_write),
+        );
+}

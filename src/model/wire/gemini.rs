@@ -1,0 +1,198 @@
+//! Gemini's `streamGenerateContent`.
+
+use agent_tools::Content;
+use serde_json::{Value, json};
+
+use super::{Decoder, Draft, Exchange, Fault, Remote, Step, count_of, items, push_turn, text_of};
+use crate::model::{
+    AssistantMessage, Block, Message, Replay, Request, StopReason, Thinking, ToolCall,
+};
+
+/// What Gemini documents for a call that it did not sign.
+const UNSIGNED: &str = "skip_thought_signature_validator";
+/// The Pro models before 3 cannot think less.
+const MIN_PRO_BUDGET: u32 = 128;
+
+pub(super) fn exchange(remote: &Remote, request: &Request) -> Exchange {
+    let id = remote.model.id.trim_start_matches("models/");
+    let before_3 = id.starts_with("gemini-1") || id.starts_with("gemini-2");
+    let mut body = json!({});
+    body["contents"] = contents(request, before_3).into();
+    if !request.system.is_empty() {
+        body["systemInstruction"] = json!({ "parts": [{ "text": request.system }] });
+    }
+    if !request.tools.is_empty() {
+        let declarations = request.tools.iter().map(|tool| {
+            json!({ "name": tool.name, "description": tool.description, "parametersJsonSchema": adapted(&tool.parameters) })
+        });
+        body["tools"] = json!([{ "functionDeclarations": declarations.collect::<Vec<_>>() }]);
+    }
+    if let Some(tokens) = remote.max_tokens(request) {
+        body["generationConfig"]["maxOutputTokens"] = tokens.into();
+    }
+    if let Some(temperature) = request.temperature {
+        body["generationConfig"]["temperature"] = temperature.into();
+    }
+    if request.thinking != Some(Thinking::Off)
+        && remote.model.reasoning.unwrap_or(request.thinking.is_some())
+    {
+        body["generationConfig"]["thinkingConfig"]["includeThoughts"] = true.into();
+    }
+    if let Some(level) = remote.thinking(request) {
+        let config = &mut body["generationConfig"]["thinkingConfig"];
+        if before_3 {
+            config["thinkingBudget"] =
+                level.budget().max(if id.contains("pro") { MIN_PRO_BUDGET } else { 0 }).into();
+        } else {
+            // These models cannot stop thinking.
+            config["thinkingLevel"] =
+                remote.model.effort(level).replace("none", "low").to_uppercase().into();
+        }
+    }
+    let headers = remote.key.iter().map(|key| ("x-goog-api-key", key.clone())).collect();
+    let path = format!("/v1beta/models/{id}:streamGenerateContent");
+    Exchange { query: Some(("alt", "sse")), ..Exchange::new(&path, headers, body, GeminiDecoder) }
+}
+
+/// Gemini ignores `const`, and has no use for `$schema`.
+fn adapted(schema: &Value) -> Value {
+    let field = |(name, value): (&String, &Value)| match (name.as_str(), value) {
+        ("$schema", _) => None,
+        ("const", _) => Some(("enum".into(), json!([value]))),
+        ("enum" | "default" | "examples", _) => Some((name.clone(), value.clone())),
+        // The keys of these are names, not keywords.
+        ("properties" | "$defs" | "definitions", Value::Object(named)) => Some((
+            name.clone(),
+            named.iter().map(|(name, schema)| (name.clone(), adapted(schema))).collect(),
+        )),
+        _ => Some((name.clone(), adapted(value))),
+    };
+    match schema {
+        Value::Object(fields) => fields.iter().filter_map(field).collect(),
+        Value::Array(schemas) => schemas.iter().map(adapted).collect(),
+        other => other.clone(),
+    }
+}
+
+fn contents(request: &Request, before_3: bool) -> Vec<Value> {
+    let part = |part: &Content| match part {
+        Content::Image { data, mime_type, .. } => {
+            json!({ "inlineData": { "mimeType": mime_type, "data": data } })
+        }
+        text => json!({ "text": text.as_text() }),
+    };
+    let (mut turns, mut images) = (Vec::new(), Vec::new());
+    for (index, message) in request.messages.iter().enumerate() {
+        match &**message {
+            // Never merged into a turn of responses, which must hold nothing else.
+            Message::User(user) => turns.push(json!({ "role": "user", "parts": user.content.iter().map(part).collect::<Value>() })),
+            Message::Assistant(reply) => push_turn(&mut turns, "model", "parts", replayed(reply, before_3)),
+            Message::ToolResult(result) => {
+                let key = if result.is_error { "error" } else { "output" };
+                let mut response = json!({ "name": result.tool_name, "response": { key: message.text() } });
+                images.extend(result.content.iter().filter(|part| part.as_text().is_none()).map(part));
+                if !before_3 {
+                    response["id"] = result.tool_call_id.as_str().into();
+                    if !images.is_empty() {
+                        response["parts"] = std::mem::take(&mut images).into();
+                    }
+                }
+                push_turn(&mut turns, "user", "parts", vec![json!({ "functionResponse": response })]);
+                let next = request.messages.get(index + 1).map(|next| &**next);
+                if !images.is_empty() && !matches!(next, Some(Message::ToolResult(_))) {
+                    turns.push(json!({ "role": "user", "parts": std::mem::take(&mut images) }));
+                }
+            }
+        }
+    }
+    turns
+}
+
+fn replayed(reply: &AssistantMessage, before_3: bool) -> Vec<Value> {
+    let mut first_call = true;
+    let part = |block: &Block| {
+        let mut signature = block.replay().map(|replay| replay.data().clone());
+        let mut part = match block {
+            Block::Text { text, .. } => json!({ "text": text }),
+            Block::Thinking { thinking, .. } => {
+                signature.as_ref().map(|_| json!({ "text": thinking, "thought": true }))?
+            }
+            Block::ToolCall(call) if before_3 => {
+                json!({ "functionCall": { "name": call.name, "args": call.arguments } })
+            }
+            Block::ToolCall(call) => {
+                if std::mem::take(&mut first_call) {
+                    signature.get_or_insert_with(|| UNSIGNED.into());
+                }
+                json!({ "functionCall": { "id": call.id, "name": call.name, "args": call.arguments } })
+            }
+        };
+        if let Some(signature) = signature {
+            part["thoughtSignature"] = signature;
+        }
+        Some(part)
+    };
+    reply.content.iter().filter_map(part).collect()
+}
+
+struct GeminiDecoder;
+
+impl Decoder for GeminiDecoder {
+    fn feed(&mut self, event: &Value, draft: &mut Draft) -> Result<Step, Fault> {
+        if let Some(reason) = event["promptFeedback"]["blockReason"].as_str() {
+            return Err(Fault::refused(reason));
+        }
+        let (candidate, usage) = (&event["candidates"][0], &event["usageMetadata"]);
+        if usage.is_object() {
+            let output = count_of(&usage["candidatesTokenCount"])
+                .saturating_add(count_of(&usage["thoughtsTokenCount"]));
+            draft.count(
+                count_of(&usage["promptTokenCount"]),
+                output,
+                count_of(&usage["cachedContentTokenCount"]),
+                0,
+            );
+        } else if candidate.is_null() {
+            return Ok(Step::Unknown);
+        }
+        items(&candidate["content"]["parts"]).iter().for_each(|part| add(part, draft));
+        match text_of(&candidate["finishReason"]) {
+            "" | "FINISH_REASON_UNSPECIFIED" => return Ok(Step::More),
+            "STOP" => {}
+            "MAX_TOKENS" | "CONTINUATION" => draft.stop_reason = StopReason::Length,
+            reason @ ("MALFORMED_FUNCTION_CALL"
+            | "MALFORMED_RESPONSE"
+            | "UNEXPECTED_TOOL_CALL"
+            | "OTHER") => {
+                return Err(Fault::Broken(format!("the reply ended with {reason}")));
+            }
+            reason => return Err(Fault::refused(reason)),
+        }
+        Ok(Step::End)
+    }
+}
+
+fn add(part: &Value, draft: &mut Draft) {
+    let replay =
+        part["thoughtSignature"].as_str().map(|signature| Replay::Signed(signature.into()));
+    let (text, thought) = (text_of(&part["text"]), part["thought"] == true);
+    if let Some(call) = part.get("functionCall").filter(|call| call.is_object()) {
+        let call =
+            ToolCall::new(text_of(&call["id"]), text_of(&call["name"]), call["args"].clone());
+        draft.arguments(&call.arguments.to_string());
+        draft.blocks.push(Block::ToolCall(ToolCall { replay, ..call }));
+        return;
+    }
+    // A signed part goes back exactly as it came, so it gets a block of its own.
+    if replay.is_some() {
+        draft.blocks.push(if thought { Block::thinking("") } else { Block::text("") });
+    }
+    if thought {
+        draft.thinking(text)
+    } else {
+        draft.text(text)
+    }
+    if let Some(block) = draft.blocks.last_mut().filter(|_| replay.is_some()) {
+        *block.replay_mut() = replay;
+    }
+}

@@ -1,0 +1,261 @@
+//! OpenAI Responses, stateless: nothing is stored at the vendor, and reasoning goes back encrypted.
+
+use std::collections::BTreeMap;
+
+use agent_tools::Content;
+use serde_json::{Value, json};
+
+use super::{Decoder, Draft, Exchange, Fault, Remote, Step, count_of, data_url, items, text_of};
+use crate::model::{
+    AssistantMessage, Block, Delta, Message, Replay, Request, StopReason, Thinking, ToolCall,
+};
+
+const MIN_OUTPUT_TOKENS: u32 = 16;
+
+pub(super) fn exchange(remote: &Remote, request: &Request) -> Exchange {
+    let mut body = json!({ "model": remote.model.id, "stream": true, "store": false });
+    if !request.system.is_empty() {
+        body["instructions"] = request.system.as_str().into();
+    }
+    body["input"] = request.messages.iter().flat_map(|message| input(message)).collect();
+    if !request.tools.is_empty() {
+        // Left out, `strict` is on, and every optional argument becomes mandatory.
+        let tools = request.tools.iter().map(|tool| {
+            json!({
+                "type": "function",
+                "name": tool.name,
+                "description": tool.description,
+                "parameters": tool.parameters,
+                "strict": false,
+            })
+        });
+        body["tools"] = tools.collect();
+    }
+    if remote.model.reasoning != Some(false) {
+        body["include"] = json!(["reasoning.encrypted_content"]);
+    }
+    let effort = remote.thinking(request).map(|level| remote.model.effort(level));
+    if let Some(effort) = effort {
+        body["reasoning"] = json!({ "effort": effort });
+        if request.thinking != Some(Thinking::Off) {
+            body["reasoning"]["summary"] = "auto".into();
+        }
+    }
+    if let Some(temperature) = request.temperature.filter(|_| matches!(effort, None | Some("none")))
+    {
+        body["temperature"] = temperature.into();
+    }
+    if let Some(tokens) = remote.max_tokens(request) {
+        body["max_output_tokens"] = tokens.max(MIN_OUTPUT_TOKENS).into();
+    }
+    if let Some(key) = &request.cache_key {
+        body["prompt_cache_key"] = key[..key.floor_char_boundary(64)].into();
+    }
+    Exchange::new("/responses", remote.bearer(), body, ResponsesDecoder::default())
+}
+
+fn input(message: &Message) -> Vec<Value> {
+    let parts = || -> Value {
+        let part = |part: &Content| match part {
+            Content::Image { data, mime_type, .. } => {
+                json!({ "type": "input_image", "image_url": data_url(mime_type, data), "detail": "auto" })
+            }
+            text => json!({ "type": "input_text", "text": text.as_text() }),
+        };
+        message.parts().iter().map(part).collect()
+    };
+    match message {
+        Message::User(_) => vec![json!({ "type": "message", "role": "user", "content": parts() })],
+        Message::Assistant(reply) => replayed(reply),
+        Message::ToolResult(result) => {
+            let plain = result.content.iter().all(|part| part.as_text().is_some());
+            let output = if plain { message.text().into() } else { parts() };
+            vec![
+                json!({ "type": "function_call_output", "call_id": result.tool_call_id, "output": output }),
+            ]
+        }
+    }
+}
+
+fn replayed(reply: &AssistantMessage) -> Vec<Value> {
+    // Reasoning needs the item that followed it, and that item's id needs the reasoning.
+    let last = reply.content.iter().rposition(|block| !matches!(block, Block::Thinking { .. }));
+    let mut after_reasoning = false;
+    let mut item = |block: &Block| {
+        let kept = block.replay().map_or(&Value::Null, Replay::data);
+        let id = kept["id"].as_str().filter(|_| after_reasoning);
+        let mut item = match block {
+            Block::Thinking { .. } => {
+                after_reasoning |= kept.is_object();
+                return kept.is_object().then(|| kept.clone());
+            }
+            Block::Text { text, .. } => json!({
+                "type": "message",
+                "role": "assistant",
+                "status": "completed",
+                "content": [{ "type": "output_text", "text": text, "annotations": [] }],
+            }),
+            Block::ToolCall(call) => json!({
+                "type": "function_call",
+                "call_id": call.id,
+                "name": call.name,
+                "arguments": call.arguments.to_string(),
+                "status": "completed",
+            }),
+        };
+        match (id, block) {
+            (Some(id), _) => item["id"] = id.into(),
+            // The form of an output message requires an id; this one does not.
+            (None, Block::Text { text, .. }) => {
+                item = json!({ "type": "message", "role": "assistant", "content": text })
+            }
+            (None, _) => {}
+        }
+        if let Some(phase) = kept["phase"].as_str() {
+            item["phase"] = phase.into();
+        }
+        Some(item)
+    };
+    reply.content[..last.map_or(0, |last| last + 1)].iter().filter_map(&mut item).collect()
+}
+
+#[derive(Default)]
+struct ResponsesDecoder {
+    items: BTreeMap<u64, Item>,
+    /// Where an event without `output_index` belongs.
+    current: u64,
+}
+
+#[derive(Default)]
+struct Item {
+    /// The final form, or the opening one until that has come.
+    json: Value,
+    streamed: String,
+    done: bool,
+}
+
+impl Decoder for ResponsesDecoder {
+    fn feed(&mut self, event: &Value, draft: &mut Draft) -> Result<Step, Fault> {
+        let Some(kind) = text_of(&event["type"]).strip_prefix("response.") else {
+            return if event["type"] == "error" {
+                Err(Fault::reported(event))
+            } else {
+                Ok(Step::Unknown)
+            };
+        };
+        let piece = text_of(&event["delta"]);
+        let (delta, item_type): (fn(String) -> Delta, _) = match kind {
+            "output_text.delta" | "refusal.delta" => (Delta::Text, "message"),
+            "reasoning_summary_text.delta" | "reasoning_text.delta" => {
+                (Delta::Thinking, "reasoning")
+            }
+            "function_call_arguments.delta" => (Delta::ToolCall, "function_call"),
+            "reasoning_summary_part.added" if count_of(&event["summary_index"]) > 0 => {
+                draft.deltas.push(Delta::Thinking("\n\n".into()));
+                return Ok(Step::More);
+            }
+            "output_item.added" | "output_item.done" => {
+                let item = self.item(event, kind == "output_item.added");
+                (item.json, item.done) = (event["item"].clone(), kind == "output_item.done");
+                return Ok(Step::More);
+            }
+            "failed" => {
+                return Err(Fault::reported(&json!({ "error": event["response"]["error"] })));
+            }
+            "completed" | "incomplete" => return self.end(&event["response"], draft),
+            _ => return Ok(Step::More),
+        };
+        let item = self.item(event, false);
+        item.streamed += piece;
+        if item.json.is_null() {
+            item.json = json!({ "type": item_type });
+        }
+        draft.deltas.extend((!piece.is_empty()).then(|| delta(piece.into())));
+        Ok(Step::More)
+    }
+}
+
+impl ResponsesDecoder {
+    /// llama.cpp numbers no items, so they are found by id, or else by turn.
+    fn item(&mut self, event: &Value, opens: bool) -> &mut Item {
+        let by_id = |field: &str, id: &Value| {
+            self.items
+                .iter()
+                .find(|(_, item)| id.is_string() && item.json[field] == *id)
+                .map(|(index, _)| *index)
+        };
+        self.current = (event["output_index"].as_u64())
+            .or_else(|| opens.then_some(self.items.len() as u64))
+            .or_else(|| by_id("id", event.get("item_id").unwrap_or(&event["item"]["id"])))
+            .or_else(|| by_id("call_id", &event["item"]["call_id"]))
+            .unwrap_or(self.current);
+        self.items.entry(self.current).or_default()
+    }
+
+    fn end(&mut self, response: &Value, draft: &mut Draft) -> Result<Step, Fault> {
+        match text_of(&response["incomplete_details"]["reason"]) {
+            "content_filter" => return Err(Fault::refused("content_filter")),
+            reason if !reason.is_empty() || response["status"] == "incomplete" => {
+                draft.stop_reason = StopReason::Length
+            }
+            _ => {}
+        }
+        let (usage, details) = (&response["usage"], &response["usage"]["input_tokens_details"]);
+        let [prompt, output] = [&usage["input_tokens"], &usage["output_tokens"]].map(count_of);
+        draft.count(
+            prompt,
+            output,
+            count_of(&details["cached_tokens"]),
+            count_of(&details["cache_write_tokens"]),
+        );
+
+        // Some gateways send the items only with the whole response.
+        if self.items.is_empty() {
+            let whole =
+                |json: &Value| Item { json: json.clone(), streamed: String::new(), done: true };
+            self.items = (0..).zip(items(&response["output"]).iter().map(whole)).collect();
+        }
+        for item in self.items.values() {
+            let block = item.block();
+            if let Some(text) =
+                block.as_ref().and_then(Block::as_text).filter(|_| item.streamed.is_empty())
+            {
+                draft.deltas.push(Delta::Text(text.into()));
+            }
+            draft.blocks.extend(block);
+        }
+        Ok(Step::End)
+    }
+}
+
+impl Item {
+    fn block(&self) -> Option<Block> {
+        let json = &self.json;
+        let or_streamed =
+            |text: String| if text.is_empty() || !self.done { self.streamed.clone() } else { text };
+        let joined = |parts: &Value, between: &str| {
+            let text =
+                |part: &Value| text_of(part.get("text").unwrap_or(&part["refusal"])).to_owned();
+            or_streamed(items(parts).iter().map(text).collect::<Vec<_>>().join(between))
+        };
+        let identity = Some(Replay::Plain(json!({ "id": json["id"], "phase": json["phase"] })));
+        match text_of(&json["type"]) {
+            "message" => Some(Block::Text { text: joined(&json["content"], ""), replay: identity }),
+            "function_call" => {
+                let arguments = or_streamed(text_of(&json["arguments"]).into());
+                let call =
+                    ToolCall::parse(text_of(&json["call_id"]), text_of(&json["name"]), &arguments);
+                Some(Block::ToolCall(ToolCall { replay: identity, ..call }))
+            }
+            "reasoning" => {
+                let encrypted = text_of(&json["encrypted_content"]);
+                let replay = (self.done && !encrypted.is_empty()).then(|| {
+                    let summary = items(&json["summary"]);
+                    Replay::Signed(json!({ "type": "reasoning", "id": json["id"], "summary": summary, "encrypted_content": encrypted }))
+                });
+                Some(Block::Thinking { thinking: joined(&json["summary"], "\n\n"), replay })
+            }
+            _ => None,
+        }
+    }
+}
