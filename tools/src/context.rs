@@ -6,7 +6,7 @@ use std::sync::Arc;
 use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 
-use crate::{SeenFiles, ToolOutput};
+use crate::{Grant, SeenFiles, ToolOutput};
 
 /// The default is a call that nobody watches or cancels.
 #[derive(Clone, Default)]
@@ -14,6 +14,7 @@ use crate::{SeenFiles, ToolOutput};
 pub struct ToolContext {
     /// A tool should return soon after this fires, with what it has so far.
     pub cancel: CancellationToken,
+    pub grant: Grant,
     /// The files whose present content the model knows.
     pub seen: Arc<SeenFiles>,
     /// Where [`Self::update`] sends to.

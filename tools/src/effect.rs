@@ -13,6 +13,18 @@ pub enum Effect {
     Read { path: PathBuf },
     #[non_exhaustive]
     Write { path: PathBuf },
+    /// A shell command.
+    #[non_exhaustive]
+    Command {
+        command: String,
+        /// It asks for the host's network.
+        network: bool,
+        /// It asks to run outside the sandbox.
+        unsandboxed: bool,
+        /// Why this machine has no sandbox to run it in.
+        #[serde(default, rename = "noSandbox", skip_serializing_if = "Option::is_none")]
+        no_sandbox: Option<String>,
+    },
     /// The tool does not say, so it may do anything.
     Unknown,
 }

@@ -5,7 +5,9 @@ mod content;
 mod context;
 mod effect;
 mod files;
+mod grant;
 mod output;
+mod path_pattern;
 mod tool;
 mod workspace;
 
@@ -13,6 +15,8 @@ pub use content::Content;
 pub use context::ToolContext;
 pub use effect::Effect;
 pub use files::{Edit, Ls, Read, SeenFiles, Write};
+pub use grant::{Confinement, Grant};
 pub use output::{ToolError, ToolOutput};
+pub use path_pattern::PathPattern;
 pub use tool::{AnyTool, Tool};
 pub use workspace::Workspace;

@@ -81,7 +81,7 @@ pub(super) async fn execute(
     blocking(move || {
         let _turn = ONE_AT_A_TIME.lock().unwrap_or_else(PoisonError::into_inner);
         let path = workspace.resolve(args.path());
-        if !workspace.contains(&path) {
+        if !workspace.contains(&path) && !context.grant.outside_project {
             return Err(ToolError::new(format!(
                 "Refused: {} is outside the project. Write under {} instead.",
                 path.display(),

@@ -1,0 +1,78 @@
+//! A glob over resolved paths, as rules and settings write it.
+
+use std::path::{Path, PathBuf};
+
+use globset::{GlobBuilder, GlobMatcher};
+
+use crate::{ToolError, Workspace};
+
+/// As in `.gitignore`: a pattern with no slash matches a name at any depth, and one that matches a
+/// folder matches all that is in it.
+#[derive(Debug, Clone)]
+pub struct PathPattern {
+    /// The folders that `glob` is relative to.
+    bases: Vec<PathBuf>,
+    /// `None` matches the bases themselves.
+    glob: Option<GlobMatcher>,
+}
+
+impl PathPattern {
+    /// A relative pattern starts at the working directory, and at each of the project's folders.
+    pub fn new(pattern: &str, workspace: &Workspace) -> Result<Self, ToolError> {
+        let pattern = if pattern == "/" { pattern } else { pattern.trim_end_matches('/') };
+        let anywhere = !pattern.contains('/') && !matches!(pattern, "~" | "." | "..");
+        // The plain start of a pattern is a path like any other, and may lead through links.
+        let (plain, glob) = match pattern.find(['*', '?', '[', '{']) {
+            _ if anywhere => ("", format!("**/{pattern}")),
+            None => (pattern, String::new()),
+            Some(wild) => {
+                let (plain, glob) =
+                    pattern.split_at(pattern[..wild].rfind('/').map_or(0, |at| at + 1));
+                (plain, glob.to_owned())
+            }
+        };
+        let mut bases = vec![workspace.resolve(plain)];
+        if !plain.starts_with(['~', '/']) && !plain.starts_with("..") {
+            bases.extend(workspace.roots().iter().map(|root| workspace.resolve(root.join(plain))));
+        }
+        bases.sort();
+        bases.dedup_by(|inner, outer| inner == outer || anywhere && inner.starts_with(outer));
+        let glob =
+            (!glob.is_empty()).then(|| GlobBuilder::new(&glob).literal_separator(true).build());
+        let glob = glob.transpose().map_err(|error| {
+            ToolError::new(format!("`{pattern}` is not a glob: {}", error.kind()))
+        })?;
+        Ok(Self { bases, glob: glob.map(|glob| glob.compile_matcher()) })
+    }
+
+    /// One resolved path, and all under it.
+    pub fn exactly(path: impl Into<PathBuf>) -> Self {
+        Self { bases: vec![path.into()], glob: None }
+    }
+
+    pub fn matches(&self, path: &Path) -> bool {
+        let mut relative = self.bases.iter().filter_map(|base| path.strip_prefix(base).ok());
+        relative.any(|relative| {
+            let mut steps = relative.ancestors().filter(|step| !step.as_os_str().is_empty());
+            self.glob.as_ref().is_none_or(|glob| steps.any(|step| glob.is_match(step)))
+        })
+    }
+
+    /// The topmost files and folders that match now. With a glob this walks the disk.
+    pub(crate) fn existing(&self) -> Vec<PathBuf> {
+        let mut found = Vec::new();
+        for base in &self.bases {
+            let mut walk = walkdir::WalkDir::new(base).into_iter();
+            while let Some(entry) = walk.next() {
+                let Some(entry) = entry.ok().filter(|entry| self.matches(entry.path())) else {
+                    continue;
+                };
+                if entry.file_type().is_dir() {
+                    walk.skip_current_dir();
+                }
+                found.push(entry.into_path());
+            }
+        }
+        found
+    }
+}
