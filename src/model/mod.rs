@@ -4,6 +4,8 @@ pub(crate) mod catalogue;
 mod error;
 pub(crate) mod fetch;
 mod info;
+#[cfg(feature = "local")]
+pub(crate) mod local;
 mod message;
 mod prefix;
 pub(crate) mod projection;

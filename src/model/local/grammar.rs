@@ -1,0 +1,388 @@
+//! Which bytes may come next in a tool's arguments, so that a small model writes only valid ones.
+//!
+//! The JSON is in the one spelling that the model was trained on: `{"key": value, "key": value}`.
+//! Keys, types, required keys and enums are enforced; the core validates the rest of a schema.
+
+use serde_json::Value;
+
+/// Bounds the nesting of values, and the `$ref`s followed in a row.
+const MAX_DEPTH: usize = 32;
+const MAX_NUMBER_LENGTH: usize = 18;
+static ANY: Value = Value::Bool(true);
+
+/// A JSON value of some schema, partly written.
+#[derive(Clone)]
+pub(super) struct Grammar<'a> {
+    root: &'a Value,
+    /// What is still to be written, the next thing last.
+    stack: Vec<Step<'a>>,
+}
+
+#[derive(Clone)]
+enum Step<'a> {
+    Value(&'a Value),
+    /// One of these texts. None may start another, unless a delimiter tells them apart.
+    OneOf {
+        texts: Vec<String>,
+        written: usize,
+    },
+    String(Escape),
+    Number {
+        written: String,
+        integer: bool,
+    },
+    /// In an array, before its first item or after any.
+    Items {
+        schema: &'a Value,
+        first: bool,
+    },
+    /// In an object, before its first key or after any value.
+    Members {
+        schema: &'a Value,
+        used: Vec<&'a str>,
+        first: bool,
+    },
+    /// Within one of the keys that an object's schema lists.
+    Key {
+        schema: &'a Value,
+        used: Vec<&'a str>,
+        written: Vec<u8>,
+    },
+}
+
+#[derive(Clone, Copy)]
+enum Escape {
+    None,
+    Started,
+    /// Within `\uXXXX`: the digits so far and their value.
+    Unicode(u8, u32),
+}
+
+impl<'a> Grammar<'a> {
+    /// The arguments of a tool with this schema: an object, whatever the schema says.
+    pub(super) fn arguments(schema: &'a Value) -> Self {
+        let members =
+            Step::Members { schema: resolve(schema, schema), used: Vec::new(), first: true };
+        Self { root: schema, stack: vec![members, literal("{")] }
+    }
+
+    /// Requires `opening` before all else, and one of `endings` after it.
+    pub(super) fn between(mut self, opening: &str, endings: &[&str]) -> Self {
+        let texts = endings.iter().map(ToString::to_string).collect();
+        self.stack.insert(0, Step::OneOf { texts, written: 0 });
+        self.stack.push(literal(opening));
+        self
+    }
+
+    pub(super) fn is_complete(&self) -> bool {
+        self.stack.is_empty()
+    }
+
+    /// The state after `bytes`, if they may come next.
+    pub(super) fn after(&self, bytes: &[u8]) -> Option<Self> {
+        let mut next = self.clone();
+        bytes.iter().try_for_each(|&byte| next.accept(byte))?;
+        Some(next)
+    }
+
+    /// The text that must come next, since nothing else may.
+    pub(super) fn forced(&self) -> String {
+        let (mut state, mut text) = (self.clone(), String::new());
+        while !matches!(state.stack.last(), Some(Step::String(_))) {
+            let mut allowed = (0..=u8::MAX).filter_map(|byte| Some((byte, state.after(&[byte])?)));
+            let (Some((byte @ ..0x80, next)), None) = (allowed.next(), allowed.next()) else {
+                break;
+            };
+            text.push(char::from(byte));
+            state = next;
+        }
+        text
+    }
+
+    fn accept(&mut self, byte: u8) -> Option<()> {
+        match self.stack.pop()? {
+            Step::Value(schema) => self.begin(schema, byte, 0),
+            Step::OneOf { texts, written } => {
+                let fits = |text: &String| text.as_bytes().get(written) == Some(&byte);
+                if !texts.iter().any(fits) {
+                    return texts
+                        .iter()
+                        .any(|text| text.len() == written)
+                        .then(|| self.accept(byte))?;
+                }
+                let texts: Vec<_> = texts.into_iter().filter(fits).collect();
+                if texts.iter().any(|text| text.len() > written + 1) {
+                    self.stack.push(Step::OneOf { texts, written: written + 1 });
+                }
+                Some(())
+            }
+            Step::String(Escape::None) if byte == b'"' => Some(()),
+            Step::String(escape) => self.expect([Step::String(escape.after(byte)?)]),
+            Step::Number { written, integer } => self.in_number(written, integer, byte),
+            Step::Items { .. } if byte == b']' => Some(()),
+            Step::Items { schema, first } => {
+                self.expect([Step::Value(schema), Step::Items { schema, first: false }]);
+                self.separate(first, byte)
+            }
+            Step::Members { schema, used, first } => self.in_object(schema, used, first, byte),
+            Step::Key { schema, mut used, mut written } => {
+                written.push(byte);
+                let (name, value, spelled) = unused_properties(schema, &used)
+                    .map(|(name, value)| (name, value, format!("{}: ", Value::from(name))))
+                    .find(|(.., spelled)| spelled.as_bytes().starts_with(&written))?;
+                if spelled.len() > written.len() {
+                    return self.expect([Step::Key { schema, used, written }]);
+                }
+                used.push(name);
+                self.expect([Step::Value(value), Step::Members { schema, used, first: false }])
+            }
+        }
+    }
+
+    /// Puts `steps`, in their order, before all else.
+    fn expect<const N: usize>(&mut self, steps: [Step<'a>; N]) -> Option<()> {
+        self.stack.extend(steps.into_iter().rev());
+        Some(())
+    }
+
+    /// Takes the first byte of an entry, or of the comma before it.
+    fn separate(&mut self, first: bool, byte: u8) -> Option<()> {
+        if !first {
+            self.stack.push(literal(", "));
+        }
+        self.accept(byte)
+    }
+
+    fn begin(&mut self, schema: &'a Value, byte: u8, depth: usize) -> Option<()> {
+        let schema = resolve(schema, self.root);
+        let choices = schema["anyOf"].as_array().or(schema["oneOf"].as_array());
+        let choices = choices.filter(|choices| !choices.is_empty() && depth < 4);
+        if let Some(texts) = constants(schema) {
+            self.stack.push(Step::OneOf { texts, written: 0 });
+            return self.accept(byte);
+        }
+        if let Some(choices) = choices {
+            let mut fitting = choices.iter().filter_map(|choice| {
+                let mut state = self.clone();
+                state.begin(choice, byte, depth + 1).map(|()| state)
+            });
+            let (first, second) = (fitting.next()?, fitting.next());
+            // One byte cannot tell two choices of a kind apart, so any value of that kind will do.
+            if second.is_some() {
+                return self.begin(&ANY, byte, depth);
+            }
+            *self = first;
+            return Some(());
+        }
+        let allows = |kind: &str| match &schema["type"] {
+            Value::String(only) => only == kind,
+            Value::Array(kinds) => kinds.iter().any(|allowed| allowed == kind),
+            _ => true,
+        };
+        let may_nest = self.stack.len() < MAX_DEPTH;
+        let step = match byte {
+            b'"' if allows("string") => Step::String(Escape::None),
+            b'[' if allows("array") && may_nest => {
+                Step::Items { schema: &schema["items"], first: true }
+            }
+            b'{' if allows("object") && may_nest => {
+                Step::Members { schema, used: Vec::new(), first: true }
+            }
+            b't' if allows("boolean") => literal("rue"),
+            b'f' if allows("boolean") => literal("alse"),
+            b'n' if allows("null") => literal("ull"),
+            b'-' | b'0'..=b'9' if allows("number") || allows("integer") => {
+                Step::Number { written: char::from(byte).into(), integer: !allows("number") }
+            }
+            _ => return None,
+        };
+        self.expect([step])
+    }
+
+    fn in_number(&mut self, mut written: String, integer: bool, byte: u8) -> Option<()> {
+        let whole = written.ends_with(|last: char| last.is_ascii_digit());
+        let continues = match byte {
+            _ if whole && written.len() >= MAX_NUMBER_LENGTH => false,
+            b'0'..=b'9' => written.trim_start_matches('-') != "0",
+            b'.' => whole && !integer && !written.contains('.'),
+            _ => false,
+        };
+        if !continues {
+            return whole.then(|| self.accept(byte))?;
+        }
+        written.push(char::from(byte));
+        self.expect([Step::Number { written, integer }])
+    }
+
+    fn in_object(
+        &mut self,
+        schema: &'a Value,
+        used: Vec<&'a str>,
+        first: bool,
+        byte: u8,
+    ) -> Option<()> {
+        if byte == b'}' {
+            let complete =
+                !unused_properties(schema, &used).any(|(name, _)| is_required(schema, name));
+            return complete.then_some(());
+        }
+        if schema["properties"].is_object() {
+            unused_properties(schema, &used).next()?;
+            self.expect([Step::Key { schema, used, written: Vec::new() }]);
+        } else if schema["additionalProperties"] == false {
+            return None;
+        } else {
+            let value = Step::Value(&schema["additionalProperties"]);
+            let rest = Step::Members { schema, used, first: false };
+            self.expect([literal("\""), Step::String(Escape::None), literal(": "), value, rest]);
+        }
+        self.separate(first, byte)
+    }
+}
+
+impl Escape {
+    fn after(self, byte: u8) -> Option<Self> {
+        match self {
+            Self::None if byte == b'\\' => Some(Self::Started),
+            Self::None => (byte >= b' ').then_some(Self::None),
+            Self::Started if byte == b'u' => Some(Self::Unicode(0, 0)),
+            Self::Started => br#""\/bfnrt"#.contains(&byte).then_some(Self::None),
+            Self::Unicode(digits, value) => {
+                match (digits + 1, value * 16 + char::from(byte).to_digit(16)?) {
+                    // Half a surrogate pair is not valid, and the model can write the character itself.
+                    (2, 0xd8..=0xdf) => None,
+                    (4, _) => Some(Self::None),
+                    (digits, value) => Some(Self::Unicode(digits, value)),
+                }
+            }
+        }
+    }
+}
+
+fn literal(text: &str) -> Step<'static> {
+    Step::OneOf { texts: vec![text.into()], written: 0 }
+}
+
+/// Follows `$ref`s within the same schema.
+fn resolve<'a>(mut schema: &'a Value, root: &'a Value) -> &'a Value {
+    for _ in 0..MAX_DEPTH {
+        let Some(reference) = schema["$ref"].as_str() else { return schema };
+        schema = reference.strip_prefix('#').and_then(|path| root.pointer(path)).unwrap_or(&ANY);
+    }
+    &ANY
+}
+
+/// The spellings of the only values that `schema` allows, if it lists them.
+fn constants(schema: &Value) -> Option<Vec<String>> {
+    let values: Vec<&Value> = match (schema.get("const"), &schema["enum"]) {
+        (Some(only), _) => vec![only],
+        (None, Value::Array(values)) => values.iter().collect(),
+        _ => schema["oneOf"]
+            .as_array()?
+            .iter()
+            .map(|choice| choice.get("const"))
+            .collect::<Option<_>>()?,
+    };
+    (!values.is_empty()).then(|| values.iter().map(ToString::to_string).collect())
+}
+
+pub(super) fn is_required(schema: &Value, name: &str) -> bool {
+    schema["required"].as_array().is_some_and(|names| names.iter().any(|required| required == name))
+}
+
+fn unused_properties<'a>(
+    schema: &'a Value,
+    used: &[&str],
+) -> impl Iterator<Item = (&'a str, &'a Value)> {
+    let properties = schema["properties"].as_object().into_iter().flatten();
+    properties.map(|(name, value)| (name.as_str(), value)).filter(|(name, _)| !used.contains(name))
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::{Config, RngSeed};
+    use serde_json::json;
+
+    use super::*;
+
+    fn schema() -> Value {
+        json!({
+            "type": "object",
+            "properties": {
+                "path": {"type": "string"},
+                "paths": {"type": "array", "items": {"type": "string"}},
+                "limit": {"type": ["integer", "null"]},
+                "level": {"enum": [1, 10, "high"]},
+                "step": {"anyOf": [{"$ref": "#/$defs/Step"}, {"type": "null"}]},
+                "extra": {},
+            },
+            "required": ["path"],
+            "$defs": {"Step": {"type": "object", "properties": {"done": {"type": "boolean"}}, "required": ["done"]}},
+        })
+    }
+
+    fn accepts(text: &str) -> bool {
+        Grammar::arguments(&schema())
+            .after(text.as_bytes())
+            .is_some_and(|state| state.is_complete())
+    }
+
+    #[test]
+    fn holds_arguments_to_their_schema() {
+        assert!(accepts(
+            r#"{"level": 1, "paths": ["a", "b"], "path": "", "step": {"done": true}}"#
+        ));
+        assert!(accepts(r#"{"path": "a", "level": 10, "extra": {"any": [-0.5, null]}}"#));
+        for wrong in [
+            r#"{}"#,
+            r#"{"path": 1}"#,
+            r#"{"path": "a", "path": "b"}"#,
+            r#"{"path": "a", "other": 1}"#,
+            r#"{"path": "a", "limit": 1.5}"#,
+            r#"{"path": "a", "limit": 01}"#,
+            r#"{"path": "a", "level": 2}"#,
+            r#"{"path": "a", "step": {}}"#,
+            r#"{"path": "a", "paths": ["a", ]}"#,
+            r#"{"path": "\ud83d"}"#,
+        ] {
+            assert!(!accepts(wrong), "{wrong}");
+        }
+    }
+
+    #[test]
+    fn forces_only_what_has_no_alternative() {
+        let schema = schema();
+        assert_eq!(Grammar::arguments(&schema).forced(), "{\"");
+        let state = Grammar::arguments(&schema).after(b"{\"li").unwrap();
+        assert_eq!(state.forced(), "mit\": ");
+    }
+
+    proptest! {
+        #![proptest_config(Config { cases: 48, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
+
+        #[test]
+        fn takes_any_string(path in any::<String>(), limit in any::<i32>()) {
+            let text = format!(r#"{{"path": {}, "limit": {limit}}}"#, json!(path));
+            prop_assert!(accepts(&text));
+        }
+
+        #[test]
+        fn a_random_walk_never_sticks_and_ends_in_a_valid_call(seed in any::<u64>()) {
+            let (schema, mut random) = (schema(), fastrand::Rng::with_seed(seed));
+            let (mut state, mut text) = (Grammar::arguments(&schema), Vec::new());
+            while !state.is_complete() {
+                let mut bytes: Vec<u8> = (0..0x80).chain(*br#""""""""""\\\\,,,}]"#).collect();
+                random.shuffle(&mut bytes);
+                let step = bytes.iter().find_map(|&byte| Some((byte, state.after(&[byte])?)));
+                let (byte, next) = step.expect("some byte may come next");
+                text.push(byte);
+                state = next;
+            }
+            let arguments: Value = serde_json::from_slice(&text).unwrap();
+            prop_assert!(arguments["path"].is_string());
+            prop_assert!(arguments["limit"].is_null() || arguments["limit"].is_i64());
+            prop_assert!(arguments["step"].is_null() || arguments["step"]["done"].is_boolean());
+        }
+    }
+}

@@ -1,0 +1,121 @@
+//! The link from the thread that works on a request to the stream that waits for it.
+
+use std::fmt::Display;
+use std::path::Path;
+use std::sync::Mutex;
+use std::time::{Duration, Instant};
+
+use tokio::sync::mpsc::Sender;
+
+use crate::model::{Chunk, FailureKind, Progress, ProgressUnit, ProviderError};
+
+const PROGRESS_INTERVAL: Duration = Duration::from_millis(200);
+
+pub(crate) type Result<T, E = Failure> = std::result::Result<T, E>;
+
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum Failure {
+    #[error("cancelled")]
+    Cancelled,
+    /// Trying again may work.
+    #[error("{0}")]
+    Network(String),
+    #[error("{0}")]
+    Denied(String),
+    /// A file is not what its format says. If it is a cached one, getting it anew is the cure.
+    #[error("{} is damaged ({why}). Replace it with a complete copy.", path.display())]
+    Damaged { path: std::path::PathBuf, why: String },
+    #[error(
+        "{model} has no {file}. A model is a GGUF file, or safetensors weights with their config.json and tokenizer.json."
+    )]
+    Lacks { model: String, file: String },
+    #[error(
+        "the request needs {needed} tokens and the built-in model's window is {window}. \
+         Send less, or choose a larger model with --model."
+    )]
+    Overflow { needed: usize, window: usize },
+    #[error("{0}")]
+    Other(String),
+    #[error("the built-in model failed: {0}")]
+    Candle(#[from] candle_core::Error),
+}
+
+impl Failure {
+    pub(crate) fn damaged(path: &Path, why: impl Display) -> Self {
+        // candle appends a backtrace to its errors when RUST_BACKTRACE is set.
+        let why = why.to_string().lines().next().unwrap_or_default().to_owned();
+        Self::Damaged { path: path.to_owned(), why }
+    }
+
+    pub(crate) fn reading(path: &Path, error: impl Display) -> Self {
+        Self::Other(format!("cannot read {}: {error}", path.display()))
+    }
+
+    pub(crate) fn writing(path: &Path, error: impl Display) -> Self {
+        Self::Other(format!(
+            "cannot write {}: {error}. Make room there, or point HF_HOME at another folder.",
+            path.display()
+        ))
+    }
+}
+
+impl From<Failure> for ProviderError {
+    fn from(failure: Failure) -> Self {
+        let (kind, window) = match failure {
+            Failure::Network(_) => (FailureKind::Transient, None),
+            Failure::Denied(_) => (FailureKind::Auth, None),
+            Failure::Overflow { window, .. } => (FailureKind::Overflow, Some(window as u64)),
+            _ => (FailureKind::Fatal, None),
+        };
+        Self { window, ..Self::new(kind, format!("local: {failure}")) }
+    }
+}
+
+/// One request in progress. It is cancelled once its stream is dropped.
+pub(crate) struct Job {
+    chunks: Sender<Result<Chunk, ProviderError>>,
+    last_progress: Mutex<Instant>,
+}
+
+impl Job {
+    pub(crate) fn new(chunks: Sender<Result<Chunk, ProviderError>>) -> Self {
+        Self { chunks, last_progress: Mutex::new(Instant::now()) }
+    }
+
+    pub(crate) fn check(&self) -> Result<()> {
+        if self.chunks.is_closed() { Err(Failure::Cancelled) } else { Ok(()) }
+    }
+
+    pub(crate) async fn cancelled(&self) {
+        self.chunks.closed().await;
+    }
+
+    /// Waits while the stream's reader is behind.
+    pub(crate) fn send(&self, chunk: Chunk) -> Result<()> {
+        self.chunks.blocking_send(Ok(chunk)).map_err(|_| Failure::Cancelled)
+    }
+
+    pub(crate) fn fail(&self, failure: Failure) {
+        let _ = self.chunks.blocking_send(Err(failure.into()));
+    }
+
+    pub(crate) fn notice(&self, sentence: String) -> Result<()> {
+        self.send(Chunk::Notice(sentence))
+    }
+
+    /// Sends the start and the end of a task, and a few steps a second between them.
+    pub(crate) fn progress(
+        &self,
+        label: &str,
+        done: u64,
+        total: u64,
+        unit: ProgressUnit,
+    ) -> Result<()> {
+        let Ok(mut last) = self.last_progress.lock() else { return self.check() };
+        if done > 0 && done < total && last.elapsed() < PROGRESS_INTERVAL {
+            return self.check();
+        }
+        *last = Instant::now();
+        self.send(Chunk::Progress(Progress::new(label, done, total, unit)))
+    }
+}

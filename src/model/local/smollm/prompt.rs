@@ -1,0 +1,213 @@
+//! Lays a request out as ChatML turns that fit the window.
+
+use agent_tools::Content;
+
+use super::functions::{Functions, Kind};
+use super::step::{Attempts, Step};
+use super::{TURN_END, TURN_START};
+use crate::model::local::engine::{Engine, Prompt};
+use crate::model::local::job::{Failure, Result};
+use crate::model::local::vocabulary::Vocabulary;
+use crate::model::{Message, Request, ToolCall, ToolResultMessage};
+
+pub(super) const CALLS_START: &str = "<tool_call>";
+const CALLS_END: &str = "</tool_call>";
+const CHAT_SYSTEM: &str =
+    "You are a helpful assistant in a programmer's terminal. Be brief and exact.";
+
+/// A result gets at most this part of the window, and less while the request does not fit.
+const RESULT_SHARE: usize = 4;
+const MIN_RESULT_TOKENS: usize = 64;
+/// A prompt must leave this part of the window for the reply, unless the request wants less.
+const REPLY_SHARE: usize = 16;
+/// The model loses sight of the request behind a result, so one up to this long is said again.
+const MAX_RESTATED_BYTES: usize = 400;
+
+/// The conversation with no word of tools, which is the only way the model answers well unaided.
+pub(super) fn chat(engine: &Engine, request: &Request, functions: &Functions) -> Result<Prompt> {
+    let system = if request.system.is_empty() { CHAT_SYSTEM } else { &request.system };
+    Layout { request, functions, system, shows_calls: false, instruction: None, opening: "" }
+        .fit(engine)
+}
+
+/// The conversation with its tools, up to where the model takes `step`.
+pub(super) fn with_tools(
+    engine: &Engine,
+    request: &Request,
+    functions: &Functions,
+    step: &Step,
+) -> Result<Prompt> {
+    let system = format!(
+        "{}\n\nYou work on the user's files by calling functions. List the function calls that carry \
+         out the user's request, in order.\n\n\
+         Available tools:\n<tools>{}</tools>\n\n\
+         Reply with the calls alone, in exactly this form.\n{CALLS_START}[\n\
+         {{\"name\": \"...\", \"arguments\": {{\"parameter\": \"value\"}}}},\n\
+         (more calls, if the request has more steps)\n]{CALLS_END}",
+        request.system,
+        functions.declarations()
+    );
+    let opening = match step {
+        Step::Answer => String::new(),
+        _ => format!("{CALLS_START}[{{\"name\": \""),
+    };
+    let instruction = instruction(request, functions, step);
+    Layout {
+        request,
+        functions,
+        system: system.trim_start(),
+        shows_calls: true,
+        instruction,
+        opening: &opening,
+    }
+    .fit(engine)
+}
+
+/// What follows the last result. Later prompts leave it out.
+fn instruction(request: &Request, functions: &Functions, step: &Step) -> Option<String> {
+    let asked = request.messages.iter().rfind(|message| matches!(***message, Message::User(_)));
+    let asked = asked.map(|message| message.text()).filter(|text| text.len() <= MAX_RESTATED_BYTES);
+    let restated = asked.map(|text| format!("\nMy request was: {text}")).unwrap_or_default();
+    Some(match (step, Attempts::new(&request.messages).last()) {
+        (Step::Open, _) => return None,
+        (Step::Continue(function), _) => {
+            format!("Now call {} for the next step of my request.{restated}", function.name)
+        }
+        (Step::Recover(_), _) => format!(
+            "That call failed. Make a better one, or call {} to give up.{restated}",
+            functions.chat
+        ),
+        (Step::Answer, Some((_, true))) => {
+            "Now tell me in one plain sentence that it failed, and why.".into()
+        }
+        (Step::Answer, Some((call, _))) if functions.kind_of(&call.name) == Kind::Change => {
+            "Now tell me in one plain sentence what you did.".into()
+        }
+        (Step::Answer, _) => format!(
+            "Now answer my request in plain text, without calling a function. Quote the result exactly.{restated}"
+        ),
+    })
+}
+
+struct Layout<'a> {
+    request: &'a Request,
+    functions: &'a Functions,
+    system: &'a str,
+    shows_calls: bool,
+    instruction: Option<String>,
+    /// The start of the reply, written for the model.
+    opening: &'a str,
+}
+
+impl Layout<'_> {
+    fn fit(&self, engine: &Engine) -> Result<Prompt> {
+        let window = engine.window();
+        let wanted = self.request.max_tokens.map_or(usize::MAX, |tokens| tokens as usize);
+        let reply = wanted.min(window / REPLY_SHARE);
+        let has_results =
+            self.request.messages.iter().any(|message| matches!(**message, Message::ToolResult(_)));
+        let mut result_tokens = window / RESULT_SHARE;
+        loop {
+            let prompt = self.encode(&engine.vocabulary, result_tokens)?;
+            let needed = prompt.tokens.len() + reply;
+            if needed <= window {
+                return Ok(prompt);
+            }
+            result_tokens /= 2;
+            if !has_results || result_tokens < MIN_RESULT_TOKENS {
+                return Err(Failure::Overflow { needed, window });
+            }
+        }
+    }
+
+    fn encode(&self, vocabulary: &Vocabulary, result_tokens: usize) -> Result<Prompt> {
+        let control = |token| {
+            vocabulary
+                .id(token)
+                .ok_or_else(|| Failure::Other(format!("the model has no {token} token.")))
+        };
+        let (start, end) = (control(TURN_START)?, control(TURN_END)?);
+        let turn = |role: &str, text: &str| -> Result<Vec<u32>> {
+            let body = vocabulary.encode(&format!("{role}\n{text}"))?;
+            Ok([vec![start], body, vec![end], vocabulary.encode("\n")?].concat())
+        };
+        let mut tokens = turn("system", self.system)?;
+        let lasting = tokens.len();
+        for (role, text) in self.turns(vocabulary, result_tokens)? {
+            tokens.extend(turn(role, &text)?);
+        }
+        tokens.push(start);
+        tokens.extend(vocabulary.encode(&format!("assistant\n{}", self.opening))?);
+        Ok(Prompt { tokens, lasting })
+    }
+
+    fn turns(
+        &self,
+        vocabulary: &Vocabulary,
+        result_tokens: usize,
+    ) -> Result<Vec<(&'static str, String)>> {
+        let mut turns: Vec<(&str, String)> = Vec::new();
+        let mut add = |role, text: String| match turns.last_mut() {
+            _ if text.is_empty() => {}
+            Some((last, joined)) if *last == role => *joined = format!("{joined}\n\n{text}"),
+            _ => turns.push((role, text)),
+        };
+        let mut calls = Vec::new();
+        for message in &self.request.messages {
+            match &**message {
+                Message::User(user) => add("user", text_of(&user.content)),
+                Message::Assistant(reply) => {
+                    calls = reply.calls().collect();
+                    add("assistant", reply.text());
+                    if self.shows_calls && !calls.is_empty() {
+                        add(
+                            "assistant",
+                            format!("{CALLS_START}{}{CALLS_END}", self.functions.spell(&calls)),
+                        );
+                    }
+                }
+                Message::ToolResult(result) => {
+                    let call = calls.iter().find(|call| call.id == result.tool_call_id);
+                    let text = capped(&text_of(&result.content), result_tokens, vocabulary)?;
+                    add("user", self.heading(result, call.copied()) + &text);
+                }
+            }
+        }
+        add("user", self.instruction.clone().unwrap_or_default());
+        Ok(turns)
+    }
+
+    /// The model tends to repeat a heading, so each reads well at the start of an answer.
+    fn heading(&self, result: &ToolResultMessage, call: Option<&ToolCall>) -> String {
+        let path = call.and_then(|call| call.arguments["path"].as_str());
+        match (self.functions.kind_of(&result.tool_name), path) {
+            _ if result.is_error => "Error: ".into(),
+            (Kind::Read, Some(path)) => format!("The file {path} contains:\n"),
+            (Kind::List, _) => "The folder holds:\n".into(),
+            (Kind::Change, _) => String::new(),
+            _ => format!("The result of {} is:\n", result.tool_name),
+        }
+    }
+}
+
+fn text_of(content: &[Content]) -> String {
+    let parts =
+        content.iter().map(|part| part.as_text().unwrap_or("[an image, which you cannot see]"));
+    parts.collect::<Vec<_>>().join("\n")
+}
+
+/// `text`, or its start and its end if it has more than `limit` tokens.
+fn capped(text: &str, limit: usize, vocabulary: &Vocabulary) -> Result<String> {
+    if text.is_empty() {
+        return Ok("(nothing)".into());
+    }
+    let tokens = vocabulary.encode(text)?;
+    if tokens.len() <= limit {
+        return Ok(text.into());
+    }
+    let spell = |tokens| String::from_utf8_lossy(&vocabulary.decode(tokens)).into_owned();
+    let (start, end) =
+        (spell(&tokens[..limit * 3 / 4]), spell(&tokens[tokens.len() - limit / 4..]));
+    let missing = text.len().saturating_sub(start.len() + end.len());
+    Ok(format!("{start}\n[{missing} bytes are left out here: too long for this model]\n{end}"))
+}

@@ -1,0 +1,143 @@
+//! One reply: the model chooses a function and writes its arguments, or answers in text.
+
+use super::functions::{Function, Functions};
+use super::prompt::{self, CALLS_START};
+use super::step::{Attempts, Step, is_same, note_next};
+use crate::model::local::decoder::{Decoder, TextStream, Written};
+use crate::model::local::engine::Engine;
+use crate::model::local::grammar::Grammar;
+use crate::model::local::job::{Job, Result};
+use crate::model::{AssistantMessage, Block, Delta, Request, StopReason, ToolCall, Usage};
+
+/// How a call ends, as the last of its list and before another. They are equally long.
+const LAST_CALL: &str = "}]";
+const MORE_CALLS: &str = "},";
+const MAX_CALLS_IN_A_REPLY: usize = 4;
+/// With less probability than this on the offered names, the model wants a function that does not
+/// exist, and the likeliest real one would be a senseless call.
+const MIN_OFFERED_PROBABILITY: f32 = 0.2;
+
+pub(crate) fn reply(engine: &mut Engine, request: &Request, job: &Job) -> Result<AssistantMessage> {
+    let functions = Functions::new(&request.tools);
+    let writer =
+        Writer { request, functions: &functions, attempts: Attempts::new(&request.messages), job };
+    if request.tools.is_empty() {
+        return writer.chat(engine);
+    }
+    let step = writer.attempts.step(&functions);
+    let choices = match &step {
+        Step::Open => functions.offered.iter().collect(),
+        Step::Continue(function) => vec![*function],
+        Step::Recover(choices) => choices.clone(),
+        Step::Answer => return writer.answer(engine),
+    };
+    let prompt = prompt::with_tools(engine, request, &functions, &step)?;
+    let mut decoder = Decoder::start(engine, prompt, request, job)?;
+    let chosen = match step {
+        Step::Continue(function) => Some(function),
+        _ => writer.choose(&mut decoder, &choices)?,
+    };
+    let (calls, stop) = match chosen {
+        Some(function) => writer.calls(&mut decoder, function)?,
+        None => (Vec::new(), StopReason::Stop),
+    };
+    let usage = decoder.usage();
+    if !calls.is_empty() {
+        return Ok(AssistantMessage::new(
+            calls.into_iter().map(Block::ToolCall).collect(),
+            stop,
+            usage,
+        ));
+    }
+    let mut reply =
+        if matches!(step, Step::Open) { writer.chat(engine)? } else { writer.answer(engine)? };
+    // The prompt with the tools is the one that fills the window, so it is the one to report.
+    reply.usage = Usage::new(usage.input, reply.usage.output).with_cache(usage.cache_read, 0);
+    Ok(reply)
+}
+
+struct Writer<'a> {
+    request: &'a Request,
+    functions: &'a Functions,
+    attempts: Attempts<'a>,
+    job: &'a Job,
+}
+
+impl<'a> Writer<'a> {
+    fn chat(&self, engine: &mut Engine) -> Result<AssistantMessage> {
+        let prompt = prompt::chat(engine, self.request, self.functions)?;
+        text_reply(Decoder::start(engine, prompt, self.request, self.job)?, None)
+    }
+
+    fn answer(&self, engine: &mut Engine) -> Result<AssistantMessage> {
+        let prompt = prompt::with_tools(engine, self.request, self.functions, &Step::Answer)?;
+        text_reply(Decoder::start(engine, prompt, self.request, self.job)?, Some(CALLS_START))
+    }
+
+    /// The function that the model names next; `None` if it wants none of `choices`.
+    fn choose(
+        &self,
+        decoder: &mut Decoder,
+        choices: &[&'a Function],
+    ) -> Result<Option<&'a Function>> {
+        let names = choices.iter().map(|function| &function.name).chain([&self.functions.chat]);
+        let names: Vec<_> = names.map(|name| format!("{name}\",")).collect();
+        let (index, offered) = decoder.choose(&names)?;
+        Ok(choices.get(index).copied().filter(|_| offered >= MIN_OFFERED_PROBABILITY))
+    }
+
+    /// Calls of `function`, for as long as the model's list stays with it and says something new.
+    fn calls(
+        &self,
+        decoder: &mut Decoder,
+        function: &Function,
+    ) -> Result<(Vec<ToolCall>, StopReason)> {
+        let all: Vec<_> = self.functions.offered.iter().collect();
+        let mut calls: Vec<ToolCall> = Vec::new();
+        loop {
+            let Written { text, cut } = self.arguments(decoder, function)?;
+            let arguments = if cut { &text } else { &text[..text.len() - LAST_CALL.len()] };
+            let mut call = ToolCall::parse("", &function.tool, arguments);
+            if cut {
+                calls.push(call);
+                return Ok((calls, StopReason::Length));
+            }
+            if self.attempts.would_repeat(&call) || calls.iter().any(|made| is_same(made, &call)) {
+                return Ok((calls, StopReason::ToolUse));
+            }
+            let mut next = None;
+            if text.ends_with(MORE_CALLS) {
+                decoder.insert(" {\"name\": \"")?;
+                next = self.choose(decoder, &all)?;
+            }
+            let goes_on = next.is_some_and(|next| next.tool == function.tool)
+                && calls.len() + 1 < MAX_CALLS_IN_A_REPLY;
+            if let Some(next) = next.filter(|_| !goes_on) {
+                note_next(&mut call, next);
+            }
+            calls.push(call);
+            if !goes_on {
+                return Ok((calls, StopReason::ToolUse));
+            }
+        }
+    }
+
+    /// The arguments and the ending of one call.
+    fn arguments(&self, decoder: &mut Decoder, function: &Function) -> Result<Written> {
+        decoder.insert(&format!("{}\", \"arguments\":", function.name))?;
+        let grammar =
+            Grammar::arguments(&function.parameters).between(" ", &[LAST_CALL, MORE_CALLS]);
+        let mut stream = TextStream::new(Delta::ToolCall);
+        decoder.constrained(grammar, |bytes| {
+            let arguments = &bytes[..bytes.len().saturating_sub(LAST_CALL.len())];
+            stream.send(arguments.trim_ascii_start(), self.job)
+        })
+    }
+}
+
+fn text_reply(mut decoder: Decoder, banned: Option<&str>) -> Result<AssistantMessage> {
+    let Written { text, cut } = decoder.text(banned)?;
+    let content = if text.is_empty() { Vec::new() } else { vec![Block::text(text)] };
+    let stop = if cut { StopReason::Length } else { StopReason::Stop };
+    Ok(AssistantMessage::new(content, stop, decoder.usage()))
+}
