@@ -78,3 +78,23 @@ fn evict(folder: &Path, room: u64) {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::time::Duration;
+
+    use super::*;
+
+    #[test]
+    fn the_least_recently_used_files_make_room() {
+        let folder = tempfile::tempdir().unwrap();
+        for (name, used) in [("old.kv", 1), ("newest.kv", 3), ("new.kv", 2)] {
+            let file = File::create(folder.path().join(name)).unwrap();
+            file.set_len(100).unwrap();
+            file.set_modified(SystemTime::UNIX_EPOCH + Duration::from_secs(used)).unwrap();
+        }
+        evict(folder.path(), 250);
+        let kept = ["old.kv", "new.kv", "newest.kv"].map(|name| folder.path().join(name).exists());
+        assert_eq!(kept, [false, true, true]);
+    }
+}

@@ -8,7 +8,7 @@ use crate::model::local::grammar::is_required;
 use crate::model::{ToolCall, ToolSpec};
 
 const MAX_DESCRIPTION_CHARS: usize = 200;
-const FILE_PATH: &str = "The relative file name with its folders, exactly as the user wrote it.";
+const FILE_PATH: &str = "The relative path, folders included, copied exactly as the user wrote it.";
 
 /// A known tool in words that were tuned on the model. It goes by a function's name above all, and
 /// misuses optional parameters, so the names say more and the parameters are the least.
@@ -36,7 +36,7 @@ const WORDINGS: [Wording; 4] = [
             ("path", "The full name of the new file, exactly as the user wrote it."),
             ("content", "The text to put in the file."),
         ],
-        kind: Kind::Change,
+        kind: Kind::Create,
     },
     Wording {
         tool: "edit",
@@ -47,7 +47,7 @@ const WORDINGS: [Wording; 4] = [
             ("old_string", "The exact text that is in the file now."),
             ("new_string", "The text to put in its place."),
         ],
-        kind: Kind::Change,
+        kind: Kind::Edit,
     },
     Wording {
         tool: "ls",
@@ -71,7 +71,8 @@ const CHAT_DESCRIPTION_AMONG_OTHERS: &str = "Reply to anything that no other fun
 pub(super) enum Kind {
     Read,
     List,
-    Change,
+    Create,
+    Edit,
     Other,
 }
 

@@ -74,13 +74,14 @@ fn instruction(request: &Request, functions: &Functions, step: &Step) -> Option<
             format!("Now call {} for the next step of my request.{restated}", function.name)
         }
         (Step::Recover(_), _) => format!(
-            "That call failed. Make a better one, or call {} to give up.{restated}",
-            functions.chat
+            "That call failed. Try again with other arguments, or read the file first.{restated}"
         ),
         (Step::Answer, Some((_, true))) => {
-            "Now tell me in one plain sentence that it failed, and why.".into()
+            "Now tell me in one plain sentence which error occurred.".into()
         }
-        (Step::Answer, Some((call, _))) if functions.kind_of(&call.name) == Kind::Change => {
+        (Step::Answer, Some((call, _)))
+            if matches!(functions.kind_of(&call.name), Kind::Create | Kind::Edit) =>
+        {
             "Now tell me in one plain sentence what you did.".into()
         }
         (Step::Answer, _) => format!(
@@ -153,8 +154,8 @@ impl Layout<'_> {
             _ => turns.push((role, text)),
         };
         let mut calls = Vec::new();
-        for message in &self.request.messages {
-            match &**message {
+        for message in self.shown_messages() {
+            match message {
                 Message::User(user) => add("user", text_of(&user.content)),
                 Message::Assistant(reply) => {
                     calls = reply.calls().collect();
@@ -173,8 +174,28 @@ impl Layout<'_> {
                 }
             }
         }
-        add("user", self.instruction.clone().unwrap_or_default());
+        // In a turn of its own, or the model would quote it along with the result.
+        turns.extend(self.instruction.clone().map(|text| ("user", text)));
         Ok(turns)
+    }
+
+    /// Leaves out a failed edit once another call follows: the model would copy its wrong guess.
+    fn shown_messages(&self) -> Vec<&Message> {
+        let mut shown: Vec<&Message> = Vec::new();
+        for message in &self.request.messages {
+            if let (
+                Message::Assistant(next),
+                [.., Message::Assistant(_), Message::ToolResult(result)],
+            ) = (&**message, &shown[..])
+                && result.is_error
+                && self.functions.kind_of(&result.tool_name) == Kind::Edit
+                && next.calls().next().is_some()
+            {
+                shown.truncate(shown.len() - 2);
+            }
+            shown.push(message);
+        }
+        shown
     }
 
     /// The model tends to repeat a heading, so each reads well at the start of an answer.
@@ -184,7 +205,7 @@ impl Layout<'_> {
             _ if result.is_error => "Error: ".into(),
             (Kind::Read, Some(path)) => format!("The file {path} contains:\n"),
             (Kind::List, _) => "The folder holds:\n".into(),
-            (Kind::Change, _) => String::new(),
+            (Kind::Create | Kind::Edit, _) => String::new(),
             _ => format!("The result of {} is:\n", result.tool_name),
         }
     }

@@ -35,7 +35,8 @@ pub(crate) fn reply(engine: &mut Engine, request: &Request, job: &Job) -> Result
     let mut decoder = Decoder::start(engine, prompt, request, job)?;
     let chosen = match step {
         Step::Continue(function) => Some(function),
-        _ => writer.choose(&mut decoder, &choices)?,
+        Step::Open => writer.choose(&mut decoder, &choices, MIN_OFFERED_PROBABILITY)?,
+        _ => writer.choose(&mut decoder, &choices, 0.0)?,
     };
     let (calls, stop) = match chosen {
         Some(function) => writer.calls(&mut decoder, function)?,
@@ -79,11 +80,12 @@ impl<'a> Writer<'a> {
         &self,
         decoder: &mut Decoder,
         choices: &[&'a Function],
+        min_probability: f32,
     ) -> Result<Option<&'a Function>> {
         let names = choices.iter().map(|function| &function.name).chain([&self.functions.chat]);
         let names: Vec<_> = names.map(|name| format!("{name}\",")).collect();
         let (index, offered) = decoder.choose(&names)?;
-        Ok(choices.get(index).copied().filter(|_| offered >= MIN_OFFERED_PROBABILITY))
+        Ok(choices.get(index).copied().filter(|_| offered >= min_probability))
     }
 
     /// Calls of `function`, for as long as the model's list stays with it and says something new.
@@ -108,7 +110,7 @@ impl<'a> Writer<'a> {
             let mut next = None;
             if text.ends_with(MORE_CALLS) {
                 decoder.insert(" {\"name\": \"")?;
-                next = self.choose(decoder, &all)?;
+                next = self.choose(decoder, &all, MIN_OFFERED_PROBABILITY)?;
             }
             let goes_on = next.is_some_and(|next| next.tool == function.tool)
                 && calls.len() + 1 < MAX_CALLS_IN_A_REPLY;

@@ -74,6 +74,15 @@ impl<'a> Attempts<'a> {
             return Step::Answer;
         }
         if let Some((failed, _)) = latest.iter().find(|(_, failed)| *failed) {
+            // An edit that failed unseen was a guess at the file's text, and a second would be too.
+            let has_read =
+                self.all.iter().any(|(call, _)| functions.kind_of(&call.name) == Kind::Read);
+            let read = functions.offered.iter().find(|function| function.kind == Kind::Read);
+            if let (Kind::Edit, false, Some(read)) =
+                (functions.kind_of(&failed.name), has_read, read)
+            {
+                return Step::Recover(vec![read]);
+            }
             // No other change is on offer: the model would create a file that it failed to read.
             let may_help =
                 |f: &&Function| f.tool == failed.name || matches!(f.kind, Kind::Read | Kind::List);
@@ -97,4 +106,62 @@ impl<'a> Attempts<'a> {
 
 pub(super) fn is_same(one: &ToolCall, other: &ToolCall) -> bool {
     one.name == other.name && one.arguments == other.arguments
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::{AssistantMessage, Block, StopReason, ToolResultMessage, ToolSpec, Usage};
+
+    fn functions() -> Functions {
+        let tool = |name: &str| {
+            let properties = json!({"path": {}, "content": {}, "old_string": {}, "new_string": {}});
+            let parameters = json!({"properties": properties});
+            Arc::new(ToolSpec { name: name.into(), description: String::new(), parameters })
+        };
+        Functions::new(&["read", "write", "edit", "ls"].map(tool))
+    }
+
+    /// The step after calls given as tool, the tool named next, and whether the call failed.
+    fn step_after(calls: &[(&str, Option<&str>, bool)]) -> String {
+        let functions = functions();
+        let mut messages = vec![Arc::new(Message::user("anything"))];
+        for (index, &(tool, next, failed)) in calls.iter().enumerate() {
+            let mut call = ToolCall::new(index.to_string(), tool, json!({}));
+            if let Some(next) = next {
+                note_next(&mut call, functions.of_tool(next).unwrap());
+            }
+            let result = ToolResultMessage::new(&call, Vec::new(), failed);
+            let reply = AssistantMessage::new(
+                vec![Block::ToolCall(call)],
+                StopReason::ToolUse,
+                Usage::default(),
+            );
+            messages.extend([Message::Assistant(reply), Message::ToolResult(result)].map(Arc::new));
+        }
+        match Attempts::new(&messages).step(&functions) {
+            Step::Open => "open".into(),
+            Step::Answer => "answer".into(),
+            Step::Continue(function) => function.tool.clone(),
+            Step::Recover(choices) => {
+                format!("{:?}", choices.iter().map(|f| &f.tool).collect::<Vec<_>>())
+            }
+        }
+    }
+
+    #[test]
+    fn follows_the_models_own_list_of_calls() {
+        assert_eq!(step_after(&[]), "open");
+        assert_eq!(step_after(&[("read", None, false)]), "answer");
+        assert_eq!(step_after(&[("read", Some("edit"), false)]), "edit");
+        assert_eq!(step_after(&[("read", Some("edit"), false), ("edit", None, false)]), "answer");
+    }
+
+    #[test]
+    fn a_failure_leads_to_a_look_and_a_retry_but_to_no_other_change() {
+        assert_eq!(step_after(&[("read", Some("edit"), true)]), r#"["read", "ls"]"#);
+        assert_eq!(step_after(&[("edit", None, true)]), r#"["read"]"#);
+        assert_eq!(step_after(&[("edit", None, true), ("read", None, false)]), "edit");
+        assert_eq!(step_after(&[("read", None, true); MAX_FAILURES]), "answer");
+    }
 }
