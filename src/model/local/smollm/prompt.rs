@@ -77,7 +77,7 @@ fn instruction(request: &Request, functions: &Functions, step: &Step) -> Option<
             "That call failed. Try again with other arguments, or read the file first.{restated}"
         ),
         (Step::Answer, Some((_, true))) => {
-            "Now tell me in one plain sentence which error occurred.".into()
+            "Now tell me in one plain sentence what the error was.".into()
         }
         (Step::Answer, Some((call, _)))
             if matches!(functions.kind_of(&call.name), Kind::Create | Kind::Edit) =>

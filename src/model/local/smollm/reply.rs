@@ -1,13 +1,13 @@
 //! One reply: the model chooses a function and writes its arguments, or answers in text.
 
-use super::functions::{Function, Functions};
+use super::functions::{Function, Functions, Kind};
 use super::prompt::{self, CALLS_START};
 use super::step::{Attempts, Step, is_same, note_next};
 use crate::model::local::decoder::{Decoder, TextStream, Written};
 use crate::model::local::engine::Engine;
-use crate::model::local::grammar::Grammar;
+use crate::model::local::grammar::{Grammar, require_excerpt};
 use crate::model::local::job::{Job, Result};
-use crate::model::{AssistantMessage, Block, Delta, Request, StopReason, ToolCall, Usage};
+use crate::model::{AssistantMessage, Block, Delta, Message, Request, StopReason, ToolCall, Usage};
 
 /// How a call ends, as the last of its list and before another. They are equally long.
 const LAST_CALL: &str = "}]";
@@ -124,11 +124,28 @@ impl<'a> Writer<'a> {
         }
     }
 
+    /// The text that the last reply's reads gave, if the conversation ends with them.
+    fn just_read(&self) -> Option<String> {
+        let texts = self.request.messages.iter().rev().map_while(|message| match &**message {
+            Message::ToolResult(result)
+                if !result.is_error && self.functions.kind_of(&result.tool_name) == Kind::Read =>
+            {
+                Some(message.text())
+            }
+            _ => None,
+        });
+        texts.reduce(|later, earlier| earlier + &later)
+    }
+
     /// The arguments and the ending of one call.
     fn arguments(&self, decoder: &mut Decoder, function: &Function) -> Result<Written> {
         decoder.insert(&format!("{}\", \"arguments\":", function.name))?;
-        let grammar =
-            Grammar::arguments(&function.parameters).between(" ", &[LAST_CALL, MORE_CALLS]);
+        let mut schema = function.parameters.clone();
+        // Even with the file before it, the model misquotes the text that it means to replace.
+        if let (Kind::Edit, Some(text)) = (function.kind, self.just_read()) {
+            require_excerpt(&mut schema["properties"]["old_string"], &text);
+        }
+        let grammar = Grammar::arguments(&schema).between(" ", &[LAST_CALL, MORE_CALLS]);
         let mut stream = TextStream::new(Delta::ToolCall);
         decoder.constrained(grammar, |bytes| {
             let arguments = &bytes[..bytes.len().saturating_sub(LAST_CALL.len())];

@@ -3,12 +3,18 @@
 //! The JSON is in the one spelling that the model was trained on: `{"key": value, "key": value}`.
 //! Keys, types, required keys and enums are enforced; the core validates the rest of a schema.
 
+mod schema;
+#[cfg(test)]
+mod tests;
+
 use serde_json::Value;
 
-/// Bounds the nesting of values, and the `$ref`s followed in a row.
+use self::schema::{ANY, EXCERPT_OF, constants, is_excerpt, resolve, unused_properties};
+pub(super) use self::schema::{is_required, require_excerpt};
+
+/// Bounds the nesting of values.
 const MAX_DEPTH: usize = 32;
 const MAX_NUMBER_LENGTH: usize = 18;
-static ANY: Value = Value::Bool(true);
 
 /// A JSON value of some schema, partly written.
 #[derive(Clone)]
@@ -27,6 +33,12 @@ enum Step<'a> {
         written: usize,
     },
     String(Escape),
+    /// Within a string that must be part of `source`, which is in JSON's escapes.
+    Excerpt {
+        source: &'a str,
+        written: Vec<u8>,
+        escape: Escape,
+    },
     Number {
         written: String,
         integer: bool,
@@ -88,7 +100,7 @@ impl<'a> Grammar<'a> {
     /// The text that must come next, since nothing else may.
     pub(super) fn forced(&self) -> String {
         let (mut state, mut text) = (self.clone(), String::new());
-        while !matches!(state.stack.last(), Some(Step::String(_))) {
+        while !matches!(state.stack.last(), Some(Step::String(_) | Step::Excerpt { .. })) {
             let mut allowed = (0..=u8::MAX).filter_map(|byte| Some((byte, state.after(&[byte])?)));
             let (Some((byte @ ..0x80, next)), None) = (allowed.next(), allowed.next()) else {
                 break;
@@ -118,6 +130,15 @@ impl<'a> Grammar<'a> {
             }
             Step::String(Escape::None) if byte == b'"' => Some(()),
             Step::String(escape) => self.expect([Step::String(escape.after(byte)?)]),
+            Step::Excerpt { written, escape: Escape::None, .. } if byte == b'"' => {
+                (!written.is_empty()).then_some(())
+            }
+            Step::Excerpt { source, mut written, escape } => {
+                written.push(byte);
+                let escape =
+                    escape.after(byte).filter(|_| is_excerpt(&written, source.as_bytes()))?;
+                self.expect([Step::Excerpt { source, written, escape }])
+            }
             Step::Number { written, integer } => self.in_number(written, integer, byte),
             Step::Items { .. } if byte == b']' => Some(()),
             Step::Items { schema, first } => {
@@ -181,7 +202,10 @@ impl<'a> Grammar<'a> {
         };
         let may_nest = self.stack.len() < MAX_DEPTH;
         let step = match byte {
-            b'"' if allows("string") => Step::String(Escape::None),
+            b'"' if allows("string") => match schema[EXCERPT_OF].as_str() {
+                Some(source) => Step::Excerpt { source, written: Vec::new(), escape: Escape::None },
+                None => Step::String(Escape::None),
+            },
             b'[' if allows("array") && may_nest => {
                 Step::Items { schema: &schema["items"], first: true }
             }
@@ -261,128 +285,4 @@ impl Escape {
 
 fn literal(text: &str) -> Step<'static> {
     Step::OneOf { texts: vec![text.into()], written: 0 }
-}
-
-/// Follows `$ref`s within the same schema.
-fn resolve<'a>(mut schema: &'a Value, root: &'a Value) -> &'a Value {
-    for _ in 0..MAX_DEPTH {
-        let Some(reference) = schema["$ref"].as_str() else { return schema };
-        schema = reference.strip_prefix('#').and_then(|path| root.pointer(path)).unwrap_or(&ANY);
-    }
-    &ANY
-}
-
-/// The spellings of the only values that `schema` allows, if it lists them.
-fn constants(schema: &Value) -> Option<Vec<String>> {
-    let values: Vec<&Value> = match (schema.get("const"), &schema["enum"]) {
-        (Some(only), _) => vec![only],
-        (None, Value::Array(values)) => values.iter().collect(),
-        _ => schema["oneOf"]
-            .as_array()?
-            .iter()
-            .map(|choice| choice.get("const"))
-            .collect::<Option<_>>()?,
-    };
-    (!values.is_empty()).then(|| values.iter().map(ToString::to_string).collect())
-}
-
-pub(super) fn is_required(schema: &Value, name: &str) -> bool {
-    schema["required"].as_array().is_some_and(|names| names.iter().any(|required| required == name))
-}
-
-fn unused_properties<'a>(
-    schema: &'a Value,
-    used: &[&str],
-) -> impl Iterator<Item = (&'a str, &'a Value)> {
-    let properties = schema["properties"].as_object().into_iter().flatten();
-    properties.map(|(name, value)| (name.as_str(), value)).filter(|(name, _)| !used.contains(name))
-}
-
-#[cfg(test)]
-mod tests {
-    use proptest::prelude::*;
-    use proptest::test_runner::{Config, RngSeed};
-    use serde_json::json;
-
-    use super::*;
-
-    fn schema() -> Value {
-        json!({
-            "type": "object",
-            "properties": {
-                "path": {"type": "string"},
-                "paths": {"type": "array", "items": {"type": "string"}},
-                "limit": {"type": ["integer", "null"]},
-                "level": {"enum": [1, 10, "high"]},
-                "step": {"anyOf": [{"$ref": "#/$defs/Step"}, {"type": "null"}]},
-                "extra": {},
-            },
-            "required": ["path"],
-            "$defs": {"Step": {"type": "object", "properties": {"done": {"type": "boolean"}}, "required": ["done"]}},
-        })
-    }
-
-    fn accepts(text: &str) -> bool {
-        Grammar::arguments(&schema())
-            .after(text.as_bytes())
-            .is_some_and(|state| state.is_complete())
-    }
-
-    #[test]
-    fn holds_arguments_to_their_schema() {
-        assert!(accepts(
-            r#"{"level": 1, "paths": ["a", "b"], "path": "", "step": {"done": true}}"#
-        ));
-        assert!(accepts(r#"{"path": "a", "level": 10, "extra": {"any": [-0.5, null]}}"#));
-        for wrong in [
-            r#"{}"#,
-            r#"{"path": 1}"#,
-            r#"{"path": "a", "path": "b"}"#,
-            r#"{"path": "a", "other": 1}"#,
-            r#"{"path": "a", "limit": 1.5}"#,
-            r#"{"path": "a", "limit": 01}"#,
-            r#"{"path": "a", "level": 2}"#,
-            r#"{"path": "a", "step": {}}"#,
-            r#"{"path": "a", "paths": ["a", ]}"#,
-            r#"{"path": "\ud83d"}"#,
-        ] {
-            assert!(!accepts(wrong), "{wrong}");
-        }
-    }
-
-    #[test]
-    fn forces_only_what_has_no_alternative() {
-        let schema = schema();
-        assert_eq!(Grammar::arguments(&schema).forced(), "{\"");
-        let state = Grammar::arguments(&schema).after(b"{\"li").unwrap();
-        assert_eq!(state.forced(), "mit\": ");
-    }
-
-    proptest! {
-        #![proptest_config(Config { cases: 48, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
-
-        #[test]
-        fn takes_any_string(path in any::<String>(), limit in any::<i32>()) {
-            let text = format!(r#"{{"path": {}, "limit": {limit}}}"#, json!(path));
-            prop_assert!(accepts(&text));
-        }
-
-        #[test]
-        fn a_random_walk_never_sticks_and_ends_in_a_valid_call(seed in any::<u64>()) {
-            let (schema, mut random) = (schema(), fastrand::Rng::with_seed(seed));
-            let (mut state, mut text) = (Grammar::arguments(&schema), Vec::new());
-            while !state.is_complete() {
-                let mut bytes: Vec<u8> = (0..0x80).chain(*br#""""""""""\\\\,,,}]"#).collect();
-                random.shuffle(&mut bytes);
-                let step = bytes.iter().find_map(|&byte| Some((byte, state.after(&[byte])?)));
-                let (byte, next) = step.expect("some byte may come next");
-                text.push(byte);
-                state = next;
-            }
-            let arguments: Value = serde_json::from_slice(&text).unwrap();
-            prop_assert!(arguments["path"].is_string());
-            prop_assert!(arguments["limit"].is_null() || arguments["limit"].is_i64());
-            prop_assert!(arguments["step"].is_null() || arguments["step"]["done"].is_boolean());
-        }
-    }
 }

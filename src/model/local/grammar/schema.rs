@@ -1,0 +1,58 @@
+//! The parts of JSON Schema that the grammar reads.
+
+use serde_json::Value;
+
+/// A keyword of ours; see [`require_excerpt`].
+pub(super) const EXCERPT_OF: &str = "x-excerpt-of";
+pub(super) static ANY: Value = Value::Bool(true);
+/// Ends a circle of references.
+const MAX_REFERENCES: usize = 32;
+
+/// Makes a string's `schema` allow only a part of `text`, unless that is empty.
+pub(crate) fn require_excerpt(schema: &mut Value, text: &str) {
+    if !text.is_empty() {
+        let quoted = Value::from(text).to_string();
+        schema[EXCERPT_OF] = quoted[1..quoted.len() - 1].into();
+    }
+}
+
+pub(super) fn is_excerpt(part: &[u8], source: &[u8]) -> bool {
+    let within_escape =
+        |at: usize| source[..at].iter().rev().take_while(|&&byte| byte == b'\\').count() % 2 == 1;
+    source.windows(part.len()).enumerate().any(|(at, window)| window == part && !within_escape(at))
+}
+
+/// Follows `$ref`s within the same schema.
+pub(super) fn resolve<'a>(mut schema: &'a Value, root: &'a Value) -> &'a Value {
+    for _ in 0..MAX_REFERENCES {
+        let Some(reference) = schema["$ref"].as_str() else { return schema };
+        schema = reference.strip_prefix('#').and_then(|path| root.pointer(path)).unwrap_or(&ANY);
+    }
+    &ANY
+}
+
+/// The spellings of the only values that `schema` allows, if it lists them.
+pub(super) fn constants(schema: &Value) -> Option<Vec<String>> {
+    let values: Vec<&Value> = match (schema.get("const"), &schema["enum"]) {
+        (Some(only), _) => vec![only],
+        (None, Value::Array(values)) => values.iter().collect(),
+        _ => schema["oneOf"]
+            .as_array()?
+            .iter()
+            .map(|choice| choice.get("const"))
+            .collect::<Option<_>>()?,
+    };
+    (!values.is_empty()).then(|| values.iter().map(ToString::to_string).collect())
+}
+
+pub(crate) fn is_required(schema: &Value, name: &str) -> bool {
+    schema["required"].as_array().is_some_and(|names| names.iter().any(|required| required == name))
+}
+
+pub(super) fn unused_properties<'a>(
+    schema: &'a Value,
+    used: &[&str],
+) -> impl Iterator<Item = (&'a str, &'a Value)> {
+    let properties = schema["properties"].as_object().into_iter().flatten();
+    properties.map(|(name, value)| (name.as_str(), value)).filter(|(name, _)| !used.contains(name))
+}
