@@ -227,6 +227,7 @@ impl<'a> Grammar<'a> {
         let whole = written.ends_with(|last: char| last.is_ascii_digit());
         let continues = match byte {
             _ if whole && written.len() >= MAX_NUMBER_LENGTH => false,
+            b'0' if integer && written == "-" => false,
             b'0'..=b'9' => written.trim_start_matches('-') != "0",
             b'.' => whole && !integer && !written.contains('.'),
             _ => false,
