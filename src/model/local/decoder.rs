@@ -41,7 +41,7 @@ impl<'a> Decoder<'a> {
         let prompt_length = prompt.tokens.len();
         let max_tokens = request.max_tokens.unwrap_or(DEFAULT_MAX_TOKENS) as usize;
         Ok(Self {
-            limit: engine.window().min(prompt_length.saturating_add(max_tokens)),
+            limit: engine.capacity().window.min(prompt_length.saturating_add(max_tokens)),
             engine,
             job,
             tokens: prompt.tokens,

@@ -20,6 +20,13 @@ pub(super) struct Prompt {
     pub(super) lasting: usize,
 }
 
+/// What it takes to fit a prompt to a model.
+#[derive(Clone, Copy)]
+pub(super) struct Capacity<'a> {
+    pub(super) vocabulary: &'a Vocabulary,
+    pub(super) window: usize,
+}
+
 pub(super) struct Engine {
     pub(super) vocabulary: Vocabulary,
     network: Network,
@@ -45,8 +52,8 @@ impl Engine {
         })
     }
 
-    pub(super) fn window(&self) -> usize {
-        self.network.window()
+    pub(super) fn capacity(&self) -> Capacity<'_> {
+        Capacity { vocabulary: &self.vocabulary, window: self.network.window() }
     }
 
     /// Reads a prompt. Returns the logits of the next token, and how many tokens needed no reading.

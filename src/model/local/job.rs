@@ -74,12 +74,13 @@ impl From<Failure> for ProviderError {
 /// One request in progress. It is cancelled once its stream is dropped.
 pub(crate) struct Job {
     chunks: Sender<Result<Chunk, ProviderError>>,
-    last_progress: Mutex<Instant>,
+    /// The label of the last progress sent, and when.
+    last_progress: Mutex<(String, Instant)>,
 }
 
 impl Job {
     pub(crate) fn new(chunks: Sender<Result<Chunk, ProviderError>>) -> Self {
-        Self { chunks, last_progress: Mutex::new(Instant::now()) }
+        Self { chunks, last_progress: Mutex::new((String::new(), Instant::now())) }
     }
 
     pub(crate) fn check(&self) -> Result<()> {
@@ -112,10 +113,10 @@ impl Job {
         unit: ProgressUnit,
     ) -> Result<()> {
         let Ok(mut last) = self.last_progress.lock() else { return self.check() };
-        if done > 0 && done < total && last.elapsed() < PROGRESS_INTERVAL {
+        if (1..total).contains(&done) && last.0 == label && last.1.elapsed() < PROGRESS_INTERVAL {
             return self.check();
         }
-        *last = Instant::now();
+        *last = (label.into(), Instant::now());
         self.send(Chunk::Progress(Progress::new(label, done, total, unit)))
     }
 }

@@ -48,6 +48,18 @@ impl Vocabulary {
         Ok(Self { tokenizer, spellings })
     }
 
+    /// One token for each byte, and then `controls`.
+    #[cfg(test)]
+    pub(crate) fn of_bytes(controls: &[&str]) -> Self {
+        let letters = byte_alphabet().map(|(letter, _)| letter.to_string());
+        let ids: Vocab = letters.chain(controls.iter().map(ToString::to_string)).zip(0..).collect();
+        let mut tokenizer =
+            Tokenizer::new(BPE::builder().vocab_and_merges(ids, Vec::new()).build().unwrap());
+        let splitter = tokenizers::pre_tokenizers::byte_level::ByteLevel::new(false, false, false);
+        tokenizer.with_pre_tokenizer(Some(splitter));
+        Self { tokenizer, spellings: byte_alphabet().map(|(_, byte)| vec![byte]).collect() }
+    }
+
     pub(crate) fn len(&self) -> usize {
         self.spellings.len()
     }

@@ -5,7 +5,7 @@ use agent_tools::Content;
 use super::functions::{Functions, Kind};
 use super::step::{Attempts, Step};
 use super::{TURN_END, TURN_START};
-use crate::model::local::engine::{Engine, Prompt};
+use crate::model::local::engine::{Capacity, Prompt};
 use crate::model::local::job::{Failure, Result};
 use crate::model::local::vocabulary::Vocabulary;
 use crate::model::{Message, Request, ToolCall, ToolResultMessage};
@@ -24,15 +24,15 @@ const REPLY_SHARE: usize = 16;
 const MAX_RESTATED_BYTES: usize = 400;
 
 /// The conversation with no word of tools, which is the only way the model answers well unaided.
-pub(super) fn chat(engine: &Engine, request: &Request, functions: &Functions) -> Result<Prompt> {
+pub(super) fn chat(capacity: Capacity, request: &Request, functions: &Functions) -> Result<Prompt> {
     let system = if request.system.is_empty() { CHAT_SYSTEM } else { &request.system };
     Layout { request, functions, system, shows_calls: false, instruction: None, opening: "" }
-        .fit(engine)
+        .fit(capacity)
 }
 
 /// The conversation with its tools, up to where the model takes `step`.
 pub(super) fn with_tools(
-    engine: &Engine,
+    capacity: Capacity,
     request: &Request,
     functions: &Functions,
     step: &Step,
@@ -60,7 +60,7 @@ pub(super) fn with_tools(
         instruction,
         opening: &opening,
     }
-    .fit(engine)
+    .fit(capacity)
 }
 
 /// What follows the last result. Later prompts leave it out.
@@ -101,15 +101,14 @@ struct Layout<'a> {
 }
 
 impl Layout<'_> {
-    fn fit(&self, engine: &Engine) -> Result<Prompt> {
-        let window = engine.window();
+    fn fit(&self, Capacity { vocabulary, window }: Capacity) -> Result<Prompt> {
         let wanted = self.request.max_tokens.map_or(usize::MAX, |tokens| tokens as usize);
         let reply = wanted.min(window / REPLY_SHARE);
         let has_results =
             self.request.messages.iter().any(|message| matches!(**message, Message::ToolResult(_)));
         let mut result_tokens = window / RESULT_SHARE;
         loop {
-            let prompt = self.encode(&engine.vocabulary, result_tokens)?;
+            let prompt = self.encode(vocabulary, result_tokens)?;
             let needed = prompt.tokens.len() + reply;
             if needed <= window {
                 return Ok(prompt);
@@ -231,4 +230,63 @@ fn capped(text: &str, limit: usize, vocabulary: &Vocabulary) -> Result<String> {
         (spell(&tokens[..limit * 3 / 4]), spell(&tokens[tokens.len() - limit / 4..]));
     let missing = text.len().saturating_sub(start.len() + end.len());
     Ok(format!("{start}\n[{missing} bytes are left out here: too long for this model]\n{end}"))
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use serde_json::json;
+
+    use super::*;
+    use crate::model::{AssistantMessage, Block, StopReason, ToolSpec, Usage};
+
+    /// The prompt for an answer after calls with these results, and its length in tokens.
+    fn after(results: &[&str], window: usize) -> Result<(String, usize)> {
+        let parameters = json!({"title": "Arguments", "properties": {"title": {"type": "string"}}});
+        let description = "Looks it up. And much more.".into();
+        let tools = vec![Arc::new(ToolSpec { name: "look_up".into(), description, parameters })];
+        let mut request =
+            Request { tools, messages: vec![Arc::new(Message::user("go"))], ..Request::default() };
+        for result in results {
+            let call = ToolCall::new("1", "look_up", json!({}));
+            let result = ToolResultMessage::new(&call, vec![Content::text(*result)], false);
+            let reply = AssistantMessage::new(
+                vec![Block::ToolCall(call)],
+                StopReason::ToolUse,
+                Usage::default(),
+            );
+            request
+                .messages
+                .extend([Message::Assistant(reply), Message::ToolResult(result)].map(Arc::new));
+        }
+        let vocabulary = &Vocabulary::of_bytes(&[TURN_START, TURN_END]);
+        let functions = Functions::new(&request.tools);
+        let tokens =
+            with_tools(Capacity { vocabulary, window }, &request, &functions, &Step::Answer)?
+                .tokens;
+        Ok((String::from_utf8(vocabulary.decode(&tokens)).unwrap(), tokens.len()))
+    }
+
+    #[test]
+    fn an_unknown_tool_is_offered_in_short() {
+        let (text, _) = after(&["found"], 4000).unwrap();
+        let declared =
+            r#""look_up", "description": "Looks it up.", "parameters": {"properties": {"title": "#;
+        assert!(text.contains(declared), "{text}");
+    }
+
+    #[test]
+    fn long_results_keep_their_ends_and_shrink_until_all_fit() {
+        let long = format!("START{}END", "é".repeat(5000));
+        for count in [1, 6] {
+            let (text, tokens) = after(&vec![long.as_str(); count], 4000).unwrap();
+            assert!((2000..=3750).contains(&tokens), "{tokens}");
+            for part in ["START", "left out", "END"] {
+                assert_eq!(text.matches(part).count(), count);
+            }
+        }
+        let too_many = after(&[long.as_str(); 20], 4000);
+        assert!(matches!(too_many, Err(Failure::Overflow { window: 4000, .. })));
+    }
 }

@@ -7,7 +7,9 @@ use crate::model::local::decoder::{Decoder, TextStream, Written};
 use crate::model::local::engine::Engine;
 use crate::model::local::grammar::{Grammar, require_excerpt};
 use crate::model::local::job::{Job, Result};
-use crate::model::{AssistantMessage, Block, Delta, Message, Request, StopReason, ToolCall, Usage};
+use crate::model::{
+    AssistantMessage, Block, Chunk, Delta, Message, Request, StopReason, ToolCall, Usage,
+};
 
 /// How a call ends, as the last of its list and before another. They are equally long.
 const LAST_CALL: &str = "}]";
@@ -31,7 +33,7 @@ pub(crate) fn reply(engine: &mut Engine, request: &Request, job: &Job) -> Result
         Step::Recover(choices) => choices.clone(),
         Step::Answer => return writer.answer(engine),
     };
-    let prompt = prompt::with_tools(engine, request, &functions, &step)?;
+    let prompt = prompt::with_tools(engine.capacity(), request, &functions, &step)?;
     let mut decoder = Decoder::start(engine, prompt, request, job)?;
     let chosen = match step {
         Step::Continue(function) => Some(function),
@@ -66,12 +68,13 @@ struct Writer<'a> {
 
 impl<'a> Writer<'a> {
     fn chat(&self, engine: &mut Engine) -> Result<AssistantMessage> {
-        let prompt = prompt::chat(engine, self.request, self.functions)?;
+        let prompt = prompt::chat(engine.capacity(), self.request, self.functions)?;
         text_reply(Decoder::start(engine, prompt, self.request, self.job)?, None)
     }
 
     fn answer(&self, engine: &mut Engine) -> Result<AssistantMessage> {
-        let prompt = prompt::with_tools(engine, self.request, self.functions, &Step::Answer)?;
+        let prompt =
+            prompt::with_tools(engine.capacity(), self.request, self.functions, &Step::Answer)?;
         text_reply(Decoder::start(engine, prompt, self.request, self.job)?, Some(CALLS_START))
     }
 
@@ -97,7 +100,9 @@ impl<'a> Writer<'a> {
         let all: Vec<_> = self.functions.offered.iter().collect();
         let mut calls: Vec<ToolCall> = Vec::new();
         loop {
-            let Written { text, cut } = self.arguments(decoder, function)?;
+            // A later call may prove a repeat and be dropped, so it is shown only once it is whole.
+            let live = calls.is_empty() && self.attempts.last().is_none();
+            let Written { text, cut } = self.arguments(decoder, function, live)?;
             let arguments = if cut { &text } else { &text[..text.len() - LAST_CALL.len()] };
             let mut call = ToolCall::parse("", &function.tool, arguments);
             if cut {
@@ -106,6 +111,9 @@ impl<'a> Writer<'a> {
             }
             if self.attempts.would_repeat(&call) || calls.iter().any(|made| is_same(made, &call)) {
                 return Ok((calls, StopReason::ToolUse));
+            }
+            if !live {
+                self.job.send(Chunk::Delta(Delta::ToolCall(arguments.trim_start().into())))?;
             }
             let mut next = None;
             if text.ends_with(MORE_CALLS) {
@@ -138,7 +146,7 @@ impl<'a> Writer<'a> {
     }
 
     /// The arguments and the ending of one call.
-    fn arguments(&self, decoder: &mut Decoder, function: &Function) -> Result<Written> {
+    fn arguments(&self, decoder: &mut Decoder, function: &Function, live: bool) -> Result<Written> {
         decoder.insert(&format!("{}\", \"arguments\":", function.name))?;
         let mut schema = function.parameters.clone();
         // Even with the file before it, the model misquotes the text that it means to replace.
@@ -149,7 +157,7 @@ impl<'a> Writer<'a> {
         let mut stream = TextStream::new(Delta::ToolCall);
         decoder.constrained(grammar, |bytes| {
             let arguments = &bytes[..bytes.len().saturating_sub(LAST_CALL.len())];
-            stream.send(arguments.trim_ascii_start(), self.job)
+            if live { stream.send(arguments.trim_ascii_start(), self.job) } else { Ok(()) }
         })
     }
 }
