@@ -73,7 +73,7 @@ fn our_rates(file: &Path) -> Result<(usize, [f64; 2])> {
     let prompt = "The keeper climbed the stairs and lit the lamp. ".repeat(40)
         + "Go on with this story at length.";
     let limit = REPLY_TOKENS.to_string();
-    let events = run(file, folder.path(), &["--tools", "", "--max-tokens", &limit, &prompt])?;
+    let events = run(file, folder.path(), &["--tools", "none", "--max-tokens", &limit, &prompt])?;
     let of_type =
         |kind: &'static str| events.iter().filter(move |(_, event)| event["type"] == kind);
     let (start, progress) = of_type("progress").next().ok_or("no prompt was read")?;

@@ -4,6 +4,8 @@ mod builtin_model;
 mod commands;
 mod config;
 mod flags;
+#[cfg(feature = "local")]
+mod hub_settings;
 mod keys;
 mod model_list;
 mod models;

@@ -5,5 +5,7 @@ mod agent_loop;
 mod command_line;
 mod labs;
 mod library;
+#[cfg(feature = "local")]
+mod local_model;
 mod support;
 mod tui;

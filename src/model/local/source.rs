@@ -44,7 +44,7 @@ impl Source {
                 file: Some(parts[2..].join("/")),
             }),
             _ => Err(format!(
-                "there is no file or folder {id}. After local/ comes a GGUF file, a folder with \
+                "There is no file or folder {id}. After local/ comes a GGUF file, a folder with \
                  safetensors weights, or a hub's ORG/REPO; an absolute path makes two slashes, as \
                  in local//models/smol.gguf."
             )),

@@ -40,9 +40,17 @@ fn the_first_run_fills_the_standard_cache_and_the_second_asks_nobody() {
 #[test]
 fn a_cache_that_another_program_filled_serves_offline() {
     let (hub, machine) = hub_and_machine([]);
-    let offline = || run(machine.chat(REPOSITORY, "hi").env("HF_HUB_OFFLINE", "1").env("HF_HUB_CACHE", machine.path("moved")));
+    let offline = || {
+        run(machine
+            .chat(REPOSITORY, "hi")
+            .env("HF_HUB_OFFLINE", "1")
+            .env("HF_HUB_CACHE", machine.path("moved")))
+    };
     offline().assert_fails(1, "HF_HUB_OFFLINE");
-    machine.write(&format!("moved/models--test--tiny/snapshots/{COMMIT}"), &tiny::sharded_checkpoint());
+    machine.write(
+        &format!("moved/models--test--tiny/snapshots/{COMMIT}"),
+        &tiny::sharded_checkpoint(),
+    );
     machine.write("moved/models--test--tiny/refs", &[("main".into(), COMMIT.into())].into());
     offline().text();
     assert!(hub.seen().is_empty() && !machine.path("home/.cache/huggingface").exists());
@@ -112,7 +120,9 @@ fn a_full_disk_is_reported_and_breaks_nothing() {
 #[test]
 fn two_first_runs_at_once_share_the_work() {
     let (hub, machine) = hub_and_machine([]);
-    let [one, other] = std::thread::scope(|scope| [(); 2].map(|()| scope.spawn(|| machine.greet())).map(|run| run.join().unwrap()));
+    let [one, other] = std::thread::scope(|scope| {
+        [(); 2].map(|()| scope.spawn(|| machine.greet())).map(|run| run.join().unwrap())
+    });
     assert_eq!(one.text(), other.text());
     assert_eq!(hub.downloads(), [0]);
     assert!(one.output.contains("Quantizing") != other.output.contains("Quantizing"));
@@ -132,13 +142,18 @@ fn the_token_goes_to_the_hub_and_not_where_it_redirects() {
 fn every_form_of_the_same_weights_gives_the_same_reply() {
     let (_hub, machine) = hub_and_machine([]);
     let wanted = machine.greet();
-    let gguf: tiny::Files = [("tiny-q4_k_m.gguf".into(), fs::read(&machine.assets("gguf")[0]).unwrap())].into();
+    let gguf: tiny::Files =
+        [("tiny-q4_k_m.gguf".into(), fs::read(&machine.assets("gguf")[0]).unwrap())].into();
     machine.write("project/whole", &tiny::checkpoint());
     machine.write("project/quantized", &gguf);
     for path in ["whole", "whole/model.safetensors", "quantized", "quantized/tiny-q4_k_m.gguf"] {
         assert_eq!(run(&mut machine.chat(path, "hi")).text(), wanted.text(), "{path}");
     }
-    for (files, id) in [(tiny::sharded_checkpoint(), REPOSITORY), (gguf.clone(), REPOSITORY), (gguf, "test/tiny/tiny-q4_k_m.gguf")] {
+    for (files, id) in [
+        (tiny::sharded_checkpoint(), REPOSITORY),
+        (gguf.clone(), REPOSITORY),
+        (gguf, "test/tiny/tiny-q4_k_m.gguf"),
+    ] {
         let machine = Machine::new(&Hub::start(files, []));
         assert_eq!(run(&mut machine.chat(id, "hi")).text(), wanted.text(), "{id}");
     }
@@ -162,10 +177,14 @@ fn wrong_names_and_files_are_explained() {
     let mut other = gguf.clone();
     let architecture = other.windows(5).position(|word| word == b"llama").unwrap();
     other[architecture..][..5].copy_from_slice(b"gemma");
-    let files = [("cut.gguf", gguf[..gguf.len() / 2].to_vec()), ("other.gguf", other), ("text.gguf", b"hello".to_vec())];
+    let files = [
+        ("cut.gguf", gguf[..gguf.len() / 2].to_vec()),
+        ("other.gguf", other),
+        ("text.gguf", b"hello".to_vec()),
+    ];
     machine.write("project", &files.map(|(name, bytes)| (name.into(), bytes)).into());
     for (model, code, words) in [
-        ("./nowhere/model.gguf", 2, "there is no file or folder"),
+        ("./nowhere/model.gguf", 2, "There is no file or folder"),
         ("test/absent", 1, "has no model test/absent"),
         (".", 1, "is damaged"),
         ("..", 1, "has no config.json"),

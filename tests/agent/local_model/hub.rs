@@ -47,7 +47,9 @@ struct State {
 impl Hub {
     pub(super) fn start(files: Files, faults: impl IntoIterator<Item = Fault>) -> Self {
         let listeners = [(); 2].map(|()| TcpListener::bind("127.0.0.1:0").unwrap());
-        let [url, storage_url] = listeners.each_ref().map(|listener| format!("http://{}", listener.local_addr().unwrap()));
+        let [url, storage_url] = listeners
+            .each_ref()
+            .map(|listener| format!("http://{}", listener.local_addr().unwrap()));
         let faults = Mutex::new(faults.into_iter().collect());
         let state = Arc::new(State { files, storage_url, faults, seen: Mutex::default() });
         for listener in listeners {
@@ -68,7 +70,11 @@ impl Hub {
 
     /// The offset at which each download of weights began.
     pub(super) fn downloads(&self) -> Vec<usize> {
-        self.seen().iter().filter(|seen| seen.path.starts_with("/storage/")).map(|seen| seen.offset).collect()
+        self.seen()
+            .iter()
+            .filter(|seen| seen.path.starts_with("/storage/"))
+            .map(|seen| seen.offset)
+            .collect()
     }
 }
 
@@ -80,16 +86,23 @@ impl State {
     fn serve(&self, mut stream: TcpStream) -> io::Result<()> {
         let seen = read_request(&stream)?;
         self.seen.lock().unwrap().push(seen.clone());
-        if let Some(content) = seen.path.strip_prefix("/storage/").and_then(|name| self.files.get(name)) {
+        if let Some(content) =
+            seen.path.strip_prefix("/storage/").and_then(|name| self.files.get(name))
+        {
             return self.send_weights(stream, content, seen.offset);
         }
         if seen.path == format!("/api/models/{REPOSITORY}") {
-            let siblings: Vec<_> = self.files.keys().map(|name| json!({"rfilename": name})).collect();
+            let siblings: Vec<_> =
+                self.files.keys().map(|name| json!({"rfilename": name})).collect();
             let body = json!({"siblings": siblings}).to_string();
             return write!(stream, "{}{body}", head("200 OK", "", body.len()));
         }
-        let name = seen.path.strip_prefix(&format!("/{REPOSITORY}/resolve/")).and_then(|rest| rest.split_once('/'));
-        let Some((name, content)) = name.and_then(|(_, name)| self.files.get_key_value(name)) else {
+        let name = seen
+            .path
+            .strip_prefix(&format!("/{REPOSITORY}/resolve/"))
+            .and_then(|rest| rest.split_once('/'));
+        let Some((name, content)) = name.and_then(|(_, name)| self.files.get_key_value(name))
+        else {
             return stream.write_all(head("404 Not Found", "", 0).as_bytes());
         };
         let (etag, size) = (etag(content), content.len());
@@ -136,7 +149,8 @@ fn read_request(stream: &TcpStream) -> io::Result<Seen> {
     Ok(Seen {
         method: start.next().unwrap(),
         path: start.next().unwrap(),
-        offset: header("range: bytes=").map_or(0, |range| range.trim_end_matches('-').parse().unwrap()),
+        offset: header("range: bytes=")
+            .map_or(0, |range| range.trim_end_matches('-').parse().unwrap()),
         authorization: header("authorization: ").map(String::from),
     })
 }

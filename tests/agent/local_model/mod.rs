@@ -75,7 +75,7 @@ impl Machine {
     /// Asks for a few tokens, with no tools.
     fn chat(&self, model: &str, prompt: &str) -> Command {
         let mut command = self.command(model);
-        command.args(["--tools", "", "--max-tokens", "8", prompt]);
+        command.args(["--tools", "none", "--max-tokens", "8", prompt]);
         command
     }
 
@@ -117,7 +117,12 @@ impl Outcome {
 
     #[track_caller]
     fn assert_fails(&self, code: i32, words: &str) {
-        assert!(self.code == Some(code) && self.output.contains(words), "{:?}\n{}", self.code, self.output);
+        assert!(
+            self.code == Some(code) && self.output.contains(words),
+            "{:?}\n{}",
+            self.code,
+            self.output
+        );
     }
 }
 

@@ -11,7 +11,10 @@ fn machine() -> Machine {
 fn a_reply_streams_and_stops_at_max_tokens() {
     let outcome = machine().greet();
     let updates = outcome.of_type("message_update");
-    let deltas: Vec<_> = updates.iter().filter_map(|event| event["assistantMessageEvent"]["delta"].as_str()).collect();
+    let deltas: Vec<_> = updates
+        .iter()
+        .filter_map(|event| event["assistantMessageEvent"]["delta"].as_str())
+        .collect();
     assert_eq!(deltas[..8].concat(), outcome.text());
     assert_eq!(outcome.replies()[0]["stopReason"], "length");
     assert_eq!(outcome.usage(0, "output"), 8);

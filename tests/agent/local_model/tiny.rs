@@ -33,7 +33,10 @@ pub(super) fn sharded_checkpoint() -> Files {
         weight_map.extend(shard.iter().map(|(name, _)| (name.clone(), json!(file))));
         files.insert(file, safetensors(shard));
     }
-    files.insert("model.safetensors.index.json".into(), json!({"weight_map": weight_map}).to_string().into());
+    files.insert(
+        "model.safetensors.index.json".into(),
+        json!({"weight_map": weight_map}).to_string().into(),
+    );
     files
 }
 
@@ -45,8 +48,13 @@ fn without_weights() -> Files {
 /// One token for each byte, so that a test can count them.
 fn tokenizer() -> Value {
     let letters = ('!'..='~').chain('¡'..='¬').chain('®'..='ÿ').chain('\u{100}'..).take(256);
-    let vocab: Map<_, _> = letters.zip(0..).map(|(letter, id)| (letter.into(), json!(id))).collect();
-    let added: Vec<_> = CONTROL_TOKENS.iter().zip(256..).map(|(text, id)| json!({"id": id, "content": text})).collect();
+    let vocab: Map<_, _> =
+        letters.zip(0..).map(|(letter, id)| (letter.into(), json!(id))).collect();
+    let added: Vec<_> = CONTROL_TOKENS
+        .iter()
+        .zip(256..)
+        .map(|(text, id)| json!({"id": id, "content": text}))
+        .collect();
     json!({
         "added_tokens": added,
         "pre_tokenizer": {"type": "Sequence", "pretokenizers": [{"type": "Digits"}, {"type": "ByteLevel"}]},
@@ -74,13 +82,17 @@ fn tensors() -> Vec<(String, Vec<usize>)> {
 fn safetensors(tensors: &[(String, Vec<usize>)]) -> Vec<u8> {
     let (mut header, mut data) = (Map::new(), Vec::new());
     for (name, shape) in tensors {
-        let (start, mut random) = (data.len(), fastrand::Rng::with_seed(name.bytes().map(u64::from).sum()));
+        let (start, mut random) =
+            (data.len(), fastrand::Rng::with_seed(name.bytes().map(u64::from).sum()));
         for index in 0..shape.iter().product() {
             // Only visible ASCII gets a score, so a reply is text and runs to its limit.
             let silent = name.contains("embed") && index / WIDTH >= 94;
             data.extend(if silent { 0.0 } else { random.f32() - 0.5 }.to_le_bytes());
         }
-        header.insert(name.clone(), json!({"dtype": "F32", "shape": shape, "data_offsets": [start, data.len()]}));
+        header.insert(
+            name.clone(),
+            json!({"dtype": "F32", "shape": shape, "data_offsets": [start, data.len()]}),
+        );
     }
     let header = Value::Object(header).to_string();
     [&(header.len() as u64).to_le_bytes()[..], header.as_bytes(), &data].concat()
