@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 use std::error::Error;
 use std::fs;
 use std::path::Path;
-use std::process::{Command, Stdio};
+use std::process::Command;
 
 use serde::Deserialize;
 use serde_json::Value;
@@ -83,8 +83,10 @@ fn run(task: &Task, folder: &Path) -> Result<Run, Box<dyn Error>> {
         .args(["-p", "--json", "--model", MODEL, "--max-tokens", "300", &task.prompt])
         .env("AGENT_HOME", home.path())
         .current_dir(folder)
-        .stderr(Stdio::inherit())
         .output()?;
+    if !output.status.success() {
+        eprint!("{}", String::from_utf8_lossy(&output.stderr));
+    }
     let mut run = Run { answer: None, requests: 0, calls: Vec::new() };
     for line in String::from_utf8(output.stdout)?.lines() {
         let event: Value = serde_json::from_str(line)?;

@@ -19,7 +19,7 @@ const MAX_CALLS: usize = 16;
 pub(super) enum Step<'a> {
     /// A new prompt: any function, or none.
     Open,
-    /// The function that the model said would follow, or one that failed before it looked around.
+    /// The function that the model said would follow.
     Continue(&'a Function),
     /// A call failed: the same tool again, a look at the files, or giving up.
     Recover(Vec<&'a Function>),
@@ -88,11 +88,7 @@ impl<'a> Attempts<'a> {
                 |f: &&Function| f.tool == failed.name || matches!(f.kind, Kind::Read | Kind::List);
             return Step::Recover(functions.offered.iter().filter(may_help).collect());
         }
-        let named = last.replay.as_ref().and_then(|replay| replay.data()["next"].as_str());
-        let unmended = self.all[..self.latest]
-            .last()
-            .filter(|(call, failed)| *failed && call.name != last.name);
-        let next = unmended.map(|(call, _)| call.name.as_str()).or(named);
+        let next = last.replay.as_ref().and_then(|replay| replay.data()["next"].as_str());
         next.and_then(|tool| functions.of_tool(tool)).map_or(Step::Answer, Step::Continue)
     }
 
@@ -161,7 +157,8 @@ mod tests {
     fn a_failure_leads_to_a_look_and_a_retry_but_to_no_other_change() {
         assert_eq!(step_after(&[("read", Some("edit"), true)]), r#"["read", "ls"]"#);
         assert_eq!(step_after(&[("edit", None, true)]), r#"["read"]"#);
-        assert_eq!(step_after(&[("edit", None, true), ("read", None, false)]), "edit");
+        assert_eq!(step_after(&[("edit", None, true), ("read", Some("edit"), false)]), "edit");
+        assert_eq!(step_after(&[("edit", None, true), ("read", None, false)]), "answer");
         assert_eq!(step_after(&[("read", None, true); MAX_FAILURES]), "answer");
     }
 }
