@@ -6,6 +6,7 @@ use std::time::Duration;
 use clap::Parser;
 
 use crate::app::{App, Flags, SetupError};
+use crate::ui::print::OnAsk;
 use crate::ui::{self, Signals, Subcommand};
 
 /// A terminal coding agent that works with any model, or with no key at all.
@@ -20,6 +21,9 @@ struct Cli {
     /// With -p: print every event as a line of JSON
     #[arg(long, global = true)]
     json: bool,
+    /// What -p does where a person would be asked
+    #[arg(long, global = true, value_enum, default_value = "deny")]
+    on_ask: OnAsk,
     #[command(flatten)]
     flags: Flags,
     #[command(subcommand)]
@@ -53,10 +57,10 @@ async fn run(cli: Cli) -> Result<u8, ui::Failure> {
         return command.run(&cli.flags).await;
     }
     let prompt = cli.prompt.join(" ");
-    let app = App::start(cli.flags)?;
+    let app = App::start(cli.flags, |project| !cli.print && ui::ask_to_trust(project))?;
     let signals = Signals::listen()?;
     if cli.print {
-        ui::print::run(app, prompt, cli.json, signals).await
+        ui::print::run(app, prompt, cli.json, cli.on_ask, signals).await
     } else {
         ui::tui::run(app, prompt, signals).await
     }

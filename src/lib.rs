@@ -31,7 +31,7 @@ pub use crate::app::{SetupError, connect};
 #[doc(hidden)]
 pub use crate::cli::command_line;
 pub use crate::core::{
-    Agent, AgentBuilder, Control, Ending, Entry, Event, EventKind, Events, Finished, History,
-    Invocation, Journal, Limits, Middleware, Next, Outcome, Rewrite, RewriteContext, RewriteReason,
-    Run, Scope, Severity,
+    Agent, AgentBuilder, Answer, ApprovalRequest, Control, Ending, Entry, Event, EventKind, Events,
+    Finished, History, Invocation, Journal, Limits, Middleware, Mode, Next, Outcome, Policy,
+    Rewrite, RewriteContext, RewriteReason, RuleError, Run, Scope, Severity, Verdict,
 };

@@ -44,6 +44,18 @@ static COMMANDS: &[Command] = &[
         summary: "Show or set how hard the model reasons",
         run: |app, level, _| Box::pin(thinking(app, level)),
     },
+    Command {
+        name: "permissions",
+        arguments: "[MODE]",
+        summary: "Show the mode and rules, or change the mode",
+        run: |app, mode, _| Box::pin(permissions(app, mode)),
+    },
+    Command {
+        name: "jobs",
+        arguments: "",
+        summary: "List the background jobs",
+        run: |app, _, _| answer(or_else(app.shell.jobs(), "No background jobs.")),
+    },
     Command { name: "exit", arguments: "", summary: "Quit", run: |_, _, _| answer(String::new()) },
 ];
 
@@ -75,7 +87,11 @@ fn answer(text: String) -> BoxFuture<'static, Result<Ending, SetupError>> {
 
 async fn model(app: &mut App, name: &str, scope: &Scope) -> Result<Ending, SetupError> {
     if !name.is_empty() {
+        let was_small = app.model().small;
         app.provider = app.models.connect(name)?;
+        if app.model().small != was_small {
+            app.system = app.system_prompt()?;
+        }
         if let Some(warning) = app.unknown_price() {
             scope.warn(warning).await;
         }
@@ -94,6 +110,25 @@ async fn thinking(app: &mut App, level: &str) -> Result<Ending, SetupError> {
         "Thinking: {}",
         level.as_deref().unwrap_or("as the model chooses")
     )))
+}
+
+async fn permissions(app: &mut App, mode: &str) -> Result<Ending, SetupError> {
+    if !mode.is_empty() {
+        let mode =
+            word(mode).map_err(|error| SetupError::new(format!("/permissions: {error}.")))?;
+        app.policy.set_mode(mode);
+    }
+    let rules = app
+        .policy
+        .rules()
+        .into_iter()
+        .map(|(verdict, rule)| format!("{verdict:?}: {rule}"))
+        .collect();
+    Ok(Ending::answered(format!("Mode: {}\n{}", app.policy.mode(), or_else(rules, "No rules."))))
+}
+
+fn or_else(lines: Vec<String>, none: &str) -> String {
+    if lines.is_empty() { none.into() } else { lines.join("\n") }
 }
 
 fn help() -> String {

@@ -11,8 +11,9 @@ use toml::Table;
 use super::flags::word;
 use super::paths::{Paths, read_text};
 use super::presets::Preset;
+use super::trust::{self, ProjectConfig};
 use super::{SetupError, did_you_mean};
-use crate::core::Severity;
+use crate::core::{Mode, Severity};
 use crate::model::{Rates, Thinking};
 
 const FORMAT: u32 = 1;
@@ -33,6 +34,15 @@ pub(crate) struct Config {
     #[serde(deserialize_with = "seconds")]
     pub(super) idle_timeout: Option<Duration>,
     pub(super) tools: Option<Vec<String>>,
+    #[serde(deserialize_with = "any_case")]
+    pub(super) mode: Option<Mode>,
+    pub(super) allow: Vec<String>,
+    pub(super) ask: Vec<String>,
+    pub(super) deny: Vec<String>,
+    pub(super) network: bool,
+    pub(super) writable_roots: Vec<String>,
+    /// A command for each glob.
+    pub(super) after_edit: BTreeMap<String, String>,
     /// Kept as tables, to be laid over the built-in presets.
     pub(super) providers: Table,
     pub(super) models: BTreeMap<String, ModelFacts>,
@@ -58,12 +68,35 @@ struct Tables {
 }
 
 impl Config {
+    /// The user's settings, under those of a trusted project.
     pub(crate) fn load(
         paths: &Paths,
+        project: Option<&ProjectConfig>,
         notices: &mut Vec<(Severity, String)>,
     ) -> Result<Self, SetupError> {
         let file = paths.config_file();
-        let table = checked(&file, &read_text(&file)?.unwrap_or_default(), notices)?;
+        let mut table = checked(&file, &read_text(&file)?.unwrap_or_default(), notices)?;
+        for (_, text) in project
+            .iter()
+            .flat_map(|project| &project.files)
+            .filter(|(name, _)| *name == trust::CONFIG)
+        {
+            let text = text.as_deref().map_err(SetupError::new)?;
+            let mut own = checked(&paths.project.join(trust::CONFIG), text, notices)?;
+            // A project adds to these lists, so that it cannot drop the user's deny rules.
+            for key in ["allow", "ask", "deny", "writable_roots"] {
+                if let (Some(toml::Value::Array(projects)), Some(toml::Value::Array(users))) =
+                    (own.get_mut(key), table.get(key))
+                {
+                    projects.extend(users.iter().cloned());
+                }
+            }
+            // The user's address is for the user's model.
+            if own.contains_key("model") {
+                table.remove("base_url");
+            }
+            merge(&mut table, own);
+        }
         table.try_into().map_err(|error| invalid(&file, &error))
     }
 }

@@ -1,7 +1,9 @@
 //! The flags that shape a session, whichever front end shows it.
 
 use std::num::NonZeroU32;
+use std::path::PathBuf;
 
+use crate::core::Mode;
 use crate::model::Thinking;
 
 #[derive(clap::Args, Debug, Default, Clone)]
@@ -42,6 +44,24 @@ pub(crate) struct Flags {
         allow_hyphen_values = true
     )]
     pub(super) tools: Option<Vec<String>>,
+    /// What runs unasked: read-only, ask, auto or full-access [default: auto]
+    #[arg(long, global = true, value_parser = word::<Mode>)]
+    pub(super) mode: Option<Mode>,
+    /// Run this unasked: a tool's name, bash(git add *), edit(src/**), read(GLOB) or network
+    #[arg(long, global = true, value_name = "RULE")]
+    pub(super) allow: Vec<String>,
+    /// Always ask for this
+    #[arg(long, global = true, value_name = "RULE")]
+    pub(super) ask: Vec<String>,
+    /// Never run this
+    #[arg(long, global = true, value_name = "RULE")]
+    pub(super) deny: Vec<String>,
+    /// Use this project's own configuration for this run
+    #[arg(long, global = true)]
+    pub(super) trust: bool,
+    /// Treat another folder as part of the project
+    #[arg(long, global = true, value_name = "DIR")]
+    pub(super) add_dir: Vec<PathBuf>,
     /// Store nothing
     #[arg(long, global = true)]
     pub(super) no_session: bool,

@@ -29,7 +29,7 @@ struct Stored {
 
 impl Keys {
     pub(super) fn new(paths: &Paths) -> Self {
-        Self { file: paths.config.join("credentials.toml") }
+        Self { file: paths.credentials_file() }
     }
 
     /// The key, and where the user can change it.

@@ -1,5 +1,6 @@
 //! Wires settings, a model, tools and commands into the one `App` that every front end drives.
 
+mod after_edit;
 mod builtin_model;
 mod commands;
 mod config;
@@ -10,21 +11,26 @@ mod keys;
 mod model_list;
 mod models;
 mod paths;
+mod permissions;
 mod presets;
 mod system_prompt;
 mod toolset;
+mod trust;
 
 use std::sync::Arc;
 
-use agent_tools::Workspace;
+use agent_tools::{Shell, Workspace};
 
+use self::after_edit::AfterEdit;
 pub(crate) use self::commands::Input;
 use self::config::Config;
 pub(crate) use self::flags::Flags;
 pub(crate) use self::models::Models;
 pub use self::models::connect;
 use self::paths::Paths;
-use crate::core::{Agent, Ending, EventKind, History, Limits, Run, Scope, Severity};
+pub(crate) use self::trust::ProjectConfig;
+use self::trust::ReportConfigChanges;
+use crate::core::{Agent, Ending, EventKind, History, Limits, Policy, Run, Scope, Severity};
 use crate::model::{ModelInfo, Provider, Usage};
 
 /// A flag, a setting or a command that cannot be used as given. The message says what to do.
@@ -42,7 +48,12 @@ pub(crate) struct App {
     flags: Flags,
     config: Config,
     models: Models,
+    paths: Paths,
     workspace: Workspace,
+    policy: Policy,
+    shell: Shell,
+    /// Made once, so that later requests begin as the earlier ones did.
+    system: String,
     provider: Arc<dyn Provider>,
     id: String,
     history: History,
@@ -52,14 +63,33 @@ pub(crate) struct App {
 }
 
 impl App {
-    pub(crate) fn start(flags: Flags) -> Result<Self, SetupError> {
+    /// `ask_to_trust` is called if the project has configuration that is not yet trusted.
+    pub(crate) fn start(
+        flags: Flags,
+        ask_to_trust: impl FnOnce(&ProjectConfig) -> bool,
+    ) -> Result<Self, SetupError> {
         let paths = Paths::find()?;
         let mut notices = Vec::new();
-        let config = Config::load(&paths, &mut notices)?;
-        let workspace = paths.workspace()?;
+        let project = ProjectConfig::read(&paths.project);
+        let trusted = flags.trust
+            || project.is_trusted(&paths)?
+            || ask_to_trust(&project) && project.trust(&paths).map(|()| true)?;
+        if !trusted {
+            let advice = "To use it, pass --trust, or start `agent` here and say yes";
+            notices.push((
+                Severity::Warning,
+                format!("Ignoring {}: this project is not trusted. {advice}.", project.names()),
+            ));
+        }
+        let config = Config::load(&paths, trusted.then_some(&project), &mut notices)?;
+        let workspace = paths.workspace(&flags.add_dir)?;
         let mut models = Models::new(&config, &paths)?;
         let provider = models.choose(&flags, &mut notices)?;
         let mut app = Self {
+            policy: permissions::policy(&flags, &config, &paths, &workspace, &mut notices)?,
+            shell: permissions::shell(&config, &paths, &workspace, &models),
+            system: String::new(),
+            paths,
             models,
             id: format!("{:012x}", fastrand::u64(..1 << 48)),
             history: History::new(),
@@ -70,6 +100,7 @@ impl App {
             provider,
             notices,
         };
+        app.system = app.system_prompt()?;
         // A mistake in `--tools` is reported now, not at the first prompt.
         app.agent()?;
         app.notices.extend(app.unknown_price().map(|warning| (Severity::Warning, warning)));
@@ -82,6 +113,10 @@ impl App {
 
     pub(crate) fn workspace(&self) -> &Workspace {
         &self.workspace
+    }
+
+    pub(crate) fn policy(&self) -> &Policy {
+        &self.policy
     }
 
     pub(crate) fn take_notices(&mut self) -> Vec<(Severity, String)> {
@@ -130,15 +165,21 @@ impl App {
 
     fn agent(&self) -> Result<Agent, SetupError> {
         let (flags, config) = (&self.flags, &self.config);
-        let selection = flags.tools.as_deref().or(config.tools.as_deref()).unwrap_or_default();
-        let tools = toolset::select(selection, &self.workspace, self.model())?;
         let builder = Agent::builder(self.provider.clone())
-            .system(system_prompt::build(flags, &self.workspace, self.model()))
+            .system(&self.system)
+            .policy(&self.policy)
+            .middleware(ReportConfigChanges(self.paths.project.clone()))
+            .middleware(AfterEdit::new(
+                &config.after_edit,
+                &self.workspace,
+                &self.shell,
+                &self.policy,
+            )?)
             .max_tokens(flags.max_tokens.or(config.max_tokens).map(u32::from))
             .temperature(flags.temperature.or(config.temperature))
             .thinking(flags.thinking.or(config.thinking))
             .cache_key(&self.id);
-        Ok(tools.into_iter().fold(builder, |builder, tool| builder.tool(tool)).build())
+        Ok(self.tools()?.into_iter().fold(builder, |builder, tool| builder.tool(tool)).build())
     }
 }
 

@@ -33,7 +33,7 @@ impl Models {
     /// For work outside any project.
     pub(crate) fn load(notices: &mut Vec<(Severity, String)>) -> Result<Self, SetupError> {
         let paths = Paths::find()?;
-        Self::new(&Config::load(&paths, notices)?, &paths)
+        Self::new(&Config::load(&paths, None, notices)?, &paths)
     }
 
     pub(super) fn new(config: &Config, paths: &Paths) -> Result<Self, SetupError> {
@@ -180,6 +180,16 @@ impl Models {
             model.price = facts.price.map(Price::from).or(model.price);
         }
         model
+    }
+
+    /// The variables that may hold a key, which commands must not inherit.
+    pub(super) fn key_variables(&self) -> Vec<std::ffi::OsString> {
+        let names = self
+            .presets
+            .0
+            .iter()
+            .flat_map(|preset| preset.key_env.iter().chain(preset.headers_env.values()));
+        names.map(Into::into).collect()
     }
 
     pub(crate) fn check_provider(&self, provider: &str) -> Result<(), SetupError> {

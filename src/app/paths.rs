@@ -12,6 +12,8 @@ use super::SetupError;
 pub(crate) struct Paths {
     /// What the user writes.
     pub(super) config: PathBuf,
+    /// What the agent keeps.
+    pub(super) data: PathBuf,
     /// What can be made again.
     pub(super) cache: PathBuf,
     pub(super) home: Option<PathBuf>,
@@ -23,26 +25,46 @@ pub(crate) struct Paths {
 impl Paths {
     pub(crate) fn find() -> Result<Self, SetupError> {
         let cwd = std::env::current_dir().map_err(unusable_cwd)?;
-        let (config, cache) = match std::env::var_os("AGENT_HOME").filter(|home| !home.is_empty()) {
-            Some(home) => (cwd.join(&home), cwd.join(&home).join("cache")),
+        let (config, data, cache) = match std::env::var_os("AGENT_HOME")
+            .filter(|home| !home.is_empty())
+        {
+            Some(home) => (cwd.join(&home), cwd.join(&home), cwd.join(&home).join("cache")),
             None => {
                 let dirs = directories::ProjectDirs::from("", "", "agent").ok_or_else(|| {
                     SetupError::new("There is no home directory. Set AGENT_HOME.")
                 })?;
-                (dirs.config_dir().into(), dirs.cache_dir().into())
+                (dirs.config_dir().into(), dirs.data_dir().into(), dirs.cache_dir().into())
             }
         };
         let project = cwd.ancestors().find(|dir| dir.join(".git").exists()).unwrap_or(&cwd).into();
-        Ok(Self { config, cache, home: std::env::home_dir(), cwd, project })
+        Ok(Self { config, data, cache, home: std::env::home_dir(), cwd, project })
     }
 
     pub(super) fn config_file(&self) -> PathBuf {
         self.config.join("config.toml")
     }
 
-    pub(super) fn workspace(&self) -> Result<Workspace, SetupError> {
+    pub(super) fn credentials_file(&self) -> PathBuf {
+        self.config.join("credentials.toml")
+    }
+
+    pub(super) fn trust_file(&self) -> PathBuf {
+        self.data.join("trust.toml")
+    }
+
+    pub(super) fn sessions(&self) -> PathBuf {
+        self.data.join("sessions")
+    }
+
+    pub(super) fn workspace(&self, added: &[PathBuf]) -> Result<Workspace, SetupError> {
         let workspace = Workspace::new(&self.cwd).and_then(|cwd| cwd.with_root(&self.project));
-        Ok(self.home.iter().fold(workspace.map_err(unusable_cwd)?, Workspace::with_home))
+        let workspace =
+            self.home.iter().fold(workspace.map_err(unusable_cwd)?, Workspace::with_home);
+        added.iter().try_fold(workspace, |workspace, dir| {
+            workspace
+                .with_root(dir)
+                .map_err(|error| SetupError::new(format!("--add-dir {}: {error}.", dir.display())))
+        })
     }
 }
 

@@ -1,9 +1,7 @@
 //! The system prompt. It is sent with every request, so each line must earn its place.
 
-use agent_tools::Workspace;
-
-use super::Flags;
-use crate::model::ModelInfo;
+use super::{App, SetupError};
+use crate::core::Mode;
 
 const CONDUCT: &str = "\
 You are a coding agent working in the user's project through tools.
@@ -14,18 +12,37 @@ You are a coding agent working in the user's project through tools.
 - Make independent calls together in one reply.
 - Report truthfully and briefly: what you did, what failed and what you did not check.";
 
-pub(super) fn build(flags: &Flags, workspace: &Workspace, model: &ModelInfo) -> String {
-    let base = match &flags.system_prompt {
-        Some(own) => own.clone(),
-        // A small model's provider has words of its own, and more would crowd them out.
-        None if model.small => String::new(),
-        None => format!(
-            "{CONDUCT}\n\nWorking directory: {}\nSystem: {}\nDate: {}",
-            workspace.cwd().display(),
-            std::env::consts::OS,
-            jiff::ZonedDateTime::now().date(),
-        ),
-    };
-    let parts = std::iter::once(&base).chain(&flags.append_system_prompt);
-    parts.filter(|part| !part.is_empty()).cloned().collect::<Vec<_>>().join("\n\n")
+impl App {
+    pub(super) fn system_prompt(&self) -> Result<String, SetupError> {
+        let base = match &self.flags.system_prompt {
+            Some(own) => own.clone(),
+            // A small model's provider has words of its own, and more would crowd them out.
+            None if self.model().small => String::new(),
+            None => format!(
+                "{CONDUCT}\n\nWorking directory: {}\nSystem: {}\nDate: {}\n{}",
+                self.workspace.cwd().display(),
+                std::env::consts::OS,
+                jiff::ZonedDateTime::now().date(),
+                limits(self.policy.mode()),
+            ),
+        };
+        let parts = std::iter::once(&base).chain(&self.flags.append_system_prompt);
+        Ok(parts.filter(|part| !part.is_empty()).cloned().collect::<Vec<_>>().join("\n\n"))
+    }
+}
+
+/// What a mode means for the model.
+pub(super) fn limits(mode: Mode) -> &'static str {
+    match mode {
+        Mode::ReadOnly => {
+            "Read-only mode: you cannot change files. Commands run in a sandbox with a read-only project and no network."
+        }
+        Mode::Ask => {
+            "The user approves each write and command. Commands run in a sandbox: only the project and the temp folder are writable, and there is no network."
+        }
+        Mode::Auto => {
+            "Commands run in a sandbox: only the project and the temp folder are writable, and there is no network."
+        }
+        Mode::FullAccess => "Commands run with no sandbox, so take care.",
+    }
 }

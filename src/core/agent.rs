@@ -5,7 +5,7 @@ use std::sync::Arc;
 use agent_tools::AnyTool;
 
 use super::conversation::Conversation;
-use super::{Ending, Finished, History, Limits, Middleware, Rewrite, Run, Scope};
+use super::{Answer, Ending, Finished, History, Limits, Middleware, Policy, Rewrite, Run, Scope};
 use crate::model::{Message, Provider, Request, Thinking, ToolSpec};
 
 type Modify = dyn Fn(&mut Request) + Send + Sync;
@@ -25,6 +25,7 @@ pub struct AgentBuilder {
     pub(super) rewrites: Vec<Arc<dyn Rewrite>>,
     pub(super) modifiers: Vec<Arc<Modify>>,
     pub(super) middleware: Vec<Arc<dyn Middleware>>,
+    pub(super) policy: Option<Policy>,
     limits: Limits,
 }
 
@@ -38,6 +39,7 @@ impl Agent {
             rewrites: Vec::new(),
             modifiers: Vec::new(),
             middleware: Vec::new(),
+            policy: None,
             limits: Limits::default(),
         }
     }
@@ -52,9 +54,18 @@ impl Agent {
         self.run(history, prompt).finish().await
     }
 
-    /// Goes on with work that a limit, an error or an interruption left unfinished.
+    /// Goes on with work that a limit, an error or an interruption left unfinished. A pending
+    /// approval is asked for again.
     pub fn resume(&self, history: History) -> Run {
         self.start(history, None)
+    }
+
+    /// Answers the approval at which `history` paused, and goes on from that call.
+    pub fn resume_with(&self, history: History, answer: Answer) -> Run {
+        let pending = history.pending_approval().map(|request| request.id.clone());
+        let run = self.resume(history);
+        pending.inspect(|id| run.scope().prepare_answer(id, answer));
+        run
     }
 
     /// Works as one part of a larger run. With no `prompt` it resumes.
@@ -89,6 +100,12 @@ impl AgentBuilder {
         let tool = tool.into();
         self.tools.retain(|other| other.name() != tool.name());
         self.tools.push(tool);
+        self
+    }
+
+    /// Without one, every call runs unasked: file tools inside the project, commands in the sandbox.
+    pub fn policy(mut self, policy: &Policy) -> Self {
+        self.policy = Some(policy.clone());
         self
     }
 

@@ -4,11 +4,12 @@ use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use agent_tools::{AnyTool, Content, Effect, ToolContext, ToolOutput};
+use agent_tools::{AnyTool, Content, Grant, ToolContext, ToolOutput};
 use futures_util::{FutureExt, StreamExt, stream};
 use tokio::sync::mpsc;
 
 use super::conversation::{Conversation, saving_failed};
+use super::gate::{Cleared, Gated, crashed};
 use super::{Ending, EventKind, Invocation, Next};
 use crate::model::{Message, ToolCall, ToolResultMessage};
 
@@ -19,13 +20,11 @@ const CANCEL_GRACE: Duration = Duration::from_secs(2);
 const CUT_OFF: &str = "Not run: your reply was cut off by the output limit. Send the call again in \
                        a shorter reply; write a large file in several parts.";
 const NOT_STARTED: &str = "Not run: the user interrupted the run before this call.";
+const NOT_APPROVED: &str = "Not run: the user went on without approving it.";
 const ABANDONED: &str = "Interrupted before it gave a result. It may have run in part, or not at \
                          all; check before you repeat it.";
 
-/// A call that is ready to run, or the result that it gets instead.
-type Prepared<'a> = Result<(&'a AnyTool, Vec<Effect>), ToolOutput>;
-
-impl<'a> Conversation<'a> {
+impl Conversation<'_> {
     /// Returns the run's answer if a result is one.
     pub(super) async fn run_calls(
         &mut self,
@@ -35,28 +34,28 @@ impl<'a> Conversation<'a> {
         let mut answer = None;
         let mut waiting = calls;
         while !waiting.is_empty() {
-            // Reads go together; anything else goes alone. A call is prepared only after every
+            // Reads go together; anything else goes alone. A call is judged only after every
             // earlier write, which may have changed what its paths lead to.
             let mut group = Vec::new();
             for call in waiting {
-                let prepared =
-                    if cut_off { Err(ToolOutput::error(CUT_OFF)) } else { self.prepare(call) };
-                let alone = (prepared.as_ref())
-                    .is_ok_and(|(_, effects)| !effects.iter().all(Effect::only_reads));
-                if alone && group.is_empty() {
-                    self.history.sync().await.map_err(saving_failed)?;
-                    group.push((call, prepared));
-                    break;
-                } else if alone {
-                    break;
+                match if cut_off { Err(ToolOutput::error(CUT_OFF)) } else { self.gate(call) } {
+                    Ok(cleared) if cleared.is_barrier() => {
+                        if group.is_empty() {
+                            group.push(self.approve(cleared).await?);
+                            self.history.sync().await.map_err(saving_failed)?;
+                        }
+                        break;
+                    }
+                    gated => group.push(gated),
                 }
-                group.push((call, prepared));
             }
             let (started, rest) = waiting.split_at(group.len());
             waiting = rest;
 
-            let running: Vec<_> = (group.into_iter())
-                .map(|(call, prepared)| self.announce_and_run(call, prepared))
+            let running: Vec<_> = started
+                .iter()
+                .zip(group)
+                .map(|(call, gated)| self.announce_and_run(call, gated))
                 .collect();
             let outputs: Vec<_> = stream::iter(running).buffered(MAX_SIDE_BY_SIDE).collect().await;
             for (call, output) in started.iter().zip(outputs) {
@@ -70,52 +69,36 @@ impl<'a> Conversation<'a> {
         if self.scope.is_cancelled() { Err(Ending::interrupted()) } else { Ok(answer) }
     }
 
-    /// Gives a result to each call that a crash left without one. None is run again.
+    /// Gives a result to each call that a crash or a pause left without one. None is run.
     pub(super) async fn close_open_calls(&mut self) -> Result<(), Ending> {
+        let text = if self.history.pending_approval().is_some() { NOT_APPROVED } else { ABANDONED };
         for call in self.history.open_calls() {
-            self.add_result(&call, ToolOutput::error(ABANDONED)).await?;
+            self.add_result(&call, ToolOutput::error(text)).await?;
         }
         Ok(())
     }
 
-    fn prepare(&self, call: &ToolCall) -> Prepared<'a> {
-        let tool = self.find(&call.name).ok_or_else(|| self.unknown_tool(&call.name))?;
-        if let Some(why) = &call.malformed {
-            return Err(ToolOutput::error(format!(
-                "Invalid arguments for `{}`: {why}. Send the call again with one JSON object.",
-                call.name
-            )));
-        }
-        let effects = std::panic::catch_unwind(AssertUnwindSafe(|| tool.effects(&call.arguments)));
-        Ok((tool, effects.map_err(crashed)??))
+    pub(super) fn context(&self, grant: Grant) -> ToolContext {
+        let mut context = ToolContext::default();
+        context.cancel = self.scope.token().child_token();
+        context.grant = grant;
+        context.seen = self.history.seen();
+        context.host = Some(Arc::new(self.scope.clone()));
+        context
     }
 
-    fn find(&self, name: &str) -> Option<&'a AnyTool> {
-        self.agent.tools.iter().find(|tool| tool.name() == name)
-    }
-
-    fn unknown_tool(&self, name: &str) -> ToolOutput {
-        let names: Vec<_> = self.agent.tools.iter().map(AnyTool::name).collect();
-        let name = name[..name.floor_char_boundary(80)].escape_debug();
-        ToolOutput::error(if names.is_empty() {
-            format!("Unknown tool `{name}`. There are no tools here: answer in text.")
-        } else {
-            format!("Unknown tool `{name}`. The available tools are: {}.", names.join(", "))
-        })
-    }
-
-    async fn announce_and_run(&self, call: &ToolCall, prepared: Prepared<'_>) -> ToolOutput {
+    async fn announce_and_run(&self, call: &ToolCall, gated: Gated<'_>) -> ToolOutput {
         let start = EventKind::ToolExecutionStart {
             tool_call_id: call.id.clone(),
             tool_name: call.name.clone(),
             label: self.find(&call.name).map_or(&*call.name, AnyTool::label).into(),
-            args: call.arguments.clone(),
+            args: gated.as_ref().map_or(call, |cleared| &cleared.call).arguments.clone(),
         };
         self.scope.emit(start).await;
         let started = Instant::now();
-        let output = match prepared {
+        let output = match gated {
             _ if self.scope.is_cancelled() => ToolOutput::error(NOT_STARTED),
-            Ok((tool, effects)) => self.execute(call, tool, effects).await.bounded(),
+            Ok(cleared) => self.execute(cleared).await.bounded(),
             Err(refusal) => refusal.bounded(),
         };
         let end = EventKind::ToolExecutionEnd {
@@ -129,13 +112,11 @@ impl<'a> Conversation<'a> {
         output
     }
 
-    async fn execute(&self, call: &ToolCall, tool: &AnyTool, effects: Vec<Effect>) -> ToolOutput {
+    async fn execute(&self, cleared: Cleared<'_>) -> ToolOutput {
+        let Cleared { call, tool, effects, decision, edited } = cleared;
         let (sender, mut updates) = mpsc::channel(8);
-        let mut context = ToolContext::default();
-        context.cancel = self.scope.token().child_token();
-        context.seen = self.history.seen();
+        let mut context = self.context(decision.grant);
         context.updates = Some(sender);
-        context.host = Some(Arc::new(self.scope.clone()));
         let invocation =
             Invocation { call: call.clone(), effects, context, scope: self.scope.clone() };
         let next = Next { middleware: &self.agent.middleware, tool };
@@ -152,7 +133,7 @@ impl<'a> Conversation<'a> {
                 partial_result,
             })
         };
-        let output = loop {
+        let mut output = loop {
             tokio::select! {
                 biased;
                 output = &mut running => break output.unwrap_or_else(crashed),
@@ -164,6 +145,12 @@ impl<'a> Conversation<'a> {
         while let Ok(update) = updates.try_recv() {
             forward(update).await;
         }
+        if edited {
+            output.content.push(Content::text(format!(
+                "[The user changed the arguments to {}.]",
+                call.arguments
+            )));
+        }
         output
     }
 
@@ -171,12 +158,4 @@ impl<'a> Conversation<'a> {
         let result = ToolResultMessage::new(call, output.content, output.is_error);
         self.add(Message::ToolResult(ToolResultMessage { details: output.details, ..result })).await
     }
-}
-
-fn crashed(panic: Box<dyn std::any::Any + Send>) -> ToolOutput {
-    let text = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref().copied());
-    ToolOutput::error(format!(
-        "The tool crashed: {}. Try other arguments or another tool.",
-        text.unwrap_or("no message")
-    ))
 }

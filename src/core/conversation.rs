@@ -30,13 +30,8 @@ enum Turn {
 impl Conversation<'_> {
     /// An `Err` is any ending but an answer, so that `?` can leave the loop.
     pub(super) async fn run(mut self, prompt: Option<Message>) -> Result<Ending, Ending> {
-        self.close_open_calls().await?;
-        match prompt {
-            Some(prompt) => self.add(prompt).await?,
-            None if self.history.is_settled() => {
-                return Err(Ending::error("There is nothing to go on with."));
-            }
-            None => {}
+        if let Some(answer) = self.open(prompt).await? {
+            return Ok(Ending::answered(answer));
         }
         let mut repetition = Repetition::default();
         let mut was_empty = false;
@@ -61,6 +56,21 @@ impl Conversation<'_> {
                 }
                 _ => {}
             }
+        }
+    }
+
+    /// Takes up what the last run left, and adds the prompt. A resumed call may give the answer.
+    async fn open(&mut self, prompt: Option<Message>) -> Result<Option<String>, Ending> {
+        if prompt.is_none() && self.history.pending_approval().is_some() {
+            return self.run_calls(&self.history.open_calls(), false).await;
+        }
+        self.close_open_calls().await?;
+        match prompt {
+            Some(prompt) => self.add(prompt).await.map(|()| None),
+            None if self.history.is_settled() => {
+                Err(Ending::error("There is nothing to go on with."))
+            }
+            None => Ok(None),
         }
     }
 

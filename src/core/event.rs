@@ -6,7 +6,7 @@ use agent_tools::ToolOutput;
 use serde::Serialize;
 use serde_json::Value;
 
-use super::Outcome;
+use super::{ApprovalRequest, Outcome};
 use crate::model::{Delta, Message, Progress, Usage};
 
 /// Serializes to one line of `--json`.
@@ -96,6 +96,8 @@ pub enum EventKind {
         steering: Vec<String>,
         follow_up: Vec<String>,
     },
+    /// The run waits until this is answered.
+    ApprovalRequest(Box<ApprovalRequest>),
     Progress(Progress),
     #[non_exhaustive]
     Notice {

@@ -7,6 +7,7 @@ use agent_tools::SeenFiles;
 use futures_util::future::BoxFuture;
 use serde::{Deserialize, Serialize};
 
+use super::{Answer, ApprovalRequest};
 use crate::model::{Message, ToolCall};
 
 /// One fact of a conversation.
@@ -20,6 +21,11 @@ pub enum Entry {
     /// so that a damaged earlier record cannot shift them.
     #[non_exhaustive]
     Rewrite { messages: Vec<Arc<Message>> },
+    /// A call waits for a person.
+    #[non_exhaustive]
+    Asked { request: Box<ApprovalRequest> },
+    #[non_exhaustive]
+    Answered { id: String, answer: Answer },
 }
 
 impl From<Message> for Entry {
@@ -43,6 +49,7 @@ pub trait Journal: Send + Sync + 'static {
 pub struct History {
     messages: Vec<Arc<Message>>,
     seen: Arc<SeenFiles>,
+    pending: Option<Box<ApprovalRequest>>,
     journal: Option<Arc<dyn Journal>>,
 }
 
@@ -58,6 +65,11 @@ impl History {
 
     pub fn messages(&self) -> &[Arc<Message>] {
         &self.messages
+    }
+
+    /// The approval at which the conversation is paused.
+    pub fn pending_approval(&self) -> Option<&ApprovalRequest> {
+        self.pending.as_deref()
     }
 
     /// Appends to the journal and, if that worked, to this history.
@@ -110,7 +122,12 @@ impl History {
     }
 
     fn fold(&mut self, entry: Entry) {
+        // Whatever follows a request settles it.
+        self.pending = None;
         match entry {
+            Entry::Asked { request } => self.pending = Some(request),
+            Entry::Answered { .. } => {}
+
             Entry::Message { message } => self.push(message),
             Entry::Rewrite { messages } => {
                 self.messages.clear();

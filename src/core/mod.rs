@@ -1,23 +1,28 @@
 //! The loop, and what it is built from: events, history, hooks and a run's scope.
 
 mod agent;
+mod approval;
 mod ask;
 mod calls;
 mod conversation;
 mod ending;
 mod event;
+mod gate;
 mod history;
 mod hooks;
 mod inbox;
+mod policy;
 mod recovery;
 mod repetition;
 mod run;
 mod scope;
 
 pub use agent::{Agent, AgentBuilder};
+pub use approval::{Answer, ApprovalRequest};
 pub use ending::{Ending, Outcome};
 pub use event::{Event, EventKind, Severity};
 pub use history::{Entry, History, Journal};
 pub use hooks::{Invocation, Middleware, Next, Rewrite, RewriteContext, RewriteReason};
+pub use policy::{Mode, Policy, RuleError, Verdict};
 pub use run::{Control, Events, Finished, Run};
 pub use scope::{Limits, Scope};

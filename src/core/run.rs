@@ -7,7 +7,7 @@ use tokio::sync::mpsc;
 use tokio::task::JoinHandle;
 use tokio_util::sync::DropGuard;
 
-use super::{Ending, Event, EventKind, History, Limits, Scope};
+use super::{Answer, Ending, Event, EventKind, History, Limits, Scope};
 use crate::model::{Message, Usage};
 
 /// One prompt's work. It starts when first awaited, on the current tokio runtime, and is
@@ -45,8 +45,15 @@ impl<T: Send + 'static> Run<T> {
         }
     }
 
+    /// Whoever takes a control must answer the run's approval requests. If nobody has, the first
+    /// request pauses the run.
     pub fn control(&self) -> Control {
+        self.scope.approvals().attend();
         Control(self.scope.clone())
+    }
+
+    pub(super) fn scope(&self) -> &Scope {
+        &self.scope
     }
 
     /// Another stream of the events from now on. Read it or drop it: the run waits for it.
@@ -131,6 +138,11 @@ impl Control {
     /// Takes back the messages that have not entered the run, also after it has ended.
     pub fn take_queued(&self) -> Vec<Message> {
         self.0.inbox().map(|inbox| inbox.take_all()).unwrap_or_default()
+    }
+
+    /// Answers the approval request with this id. False if it does not wait.
+    pub fn answer(&self, id: &str, answer: Answer) -> bool {
+        self.0.approvals().answer(id, answer)
     }
 
     pub fn cancel(&self) {

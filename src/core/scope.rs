@@ -1,4 +1,4 @@
-//! What all the agents of one run share: events, budget and cancel.
+//! What all the agents of one run share: events, approvals, budget and cancel.
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
@@ -6,8 +6,9 @@ use agent_tools::ToolContext;
 use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 
+use super::approval::Approvals;
 use super::inbox::Inbox;
-use super::{Ending, Event, EventKind, Outcome, Severity};
+use super::{Answer, ApprovalRequest, Ending, Event, EventKind, Outcome, Severity};
 use crate::model::Usage;
 
 /// A subscriber this far behind makes the run wait, so no event is lost and memory stays flat.
@@ -45,6 +46,7 @@ struct Shared {
     limits: Limits,
     used: Mutex<Used>,
     inbox: Inbox,
+    approvals: Approvals,
 }
 
 #[derive(Default)]
@@ -109,6 +111,25 @@ impl Scope {
     /// What the whole run has used so far.
     pub fn usage(&self) -> Usage {
         lock(&self.shared.used).usage
+    }
+
+    /// `None` if the run is cancelled first.
+    pub(super) async fn ask(&self, request: &ApprovalRequest) -> Option<Answer> {
+        if let Some(answer) = self.approvals().take_prepared(&request.id) {
+            return Some(answer);
+        }
+        let answer = self.approvals().open(&request.id);
+        self.emit(EventKind::ApprovalRequest(Box::new(request.clone()))).await;
+        Some(self.unless_cancelled(answer).await?.unwrap_or(Answer::Pause))
+    }
+
+    /// Answers a request of an earlier run, before this one comes to it.
+    pub(crate) fn prepare_answer(&self, id: &str, answer: Answer) {
+        self.approvals().prepare(id, answer);
+    }
+
+    pub(super) fn approvals(&self) -> &Approvals {
+        &self.shared.approvals
     }
 
     pub(super) fn token(&self) -> &CancellationToken {

@@ -6,6 +6,7 @@ mod signals;
 mod stdin;
 mod subcommands;
 mod text;
+mod trust_prompt;
 pub(crate) mod tui;
 mod wording;
 
@@ -13,6 +14,7 @@ use std::io::{self, Write};
 
 pub(crate) use self::signals::Signals;
 pub(crate) use self::subcommands::Subcommand;
+pub(crate) use self::trust_prompt::ask_to_trust;
 use crate::app::SetupError;
 use crate::core::Outcome;
 

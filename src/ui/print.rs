@@ -6,16 +6,55 @@ use futures_util::FutureExt;
 use tokio::io::AsyncWriteExt;
 
 use super::progress::{Reporter, notice};
-use super::{Failure, Signals, exit_status, stdin, tell, text};
+use super::{Failure, Signals, exit_status, stdin, tell, text, wording};
 use crate::app::{App, Input, SetupError};
-use crate::core::{Event, EventKind, Outcome, Run};
+use crate::core::{Answer, Event, EventKind, Outcome, Run};
 
 const BATCH_BYTES: usize = 64 << 10;
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+pub(crate) enum OnAsk {
+    /// Give the model an error, and go on
+    Deny,
+    /// Exit 4, for a later `-c -p --approve` or `--reject`
+    Pause,
+}
+
+/// A run in which no person can be asked.
+struct Unattended {
+    run: Run<Box<App>>,
+    on_ask: OnAsk,
+}
+
+impl Unattended {
+    async fn next(&mut self) -> Option<Event> {
+        let event = self.run.next().await?;
+        if let EventKind::ApprovalRequest(request) = &event.kind {
+            let answer = match self.on_ask {
+                OnAsk::Pause => {
+                    tell(&wording::approval(request));
+                    Answer::Pause
+                }
+                OnAsk::Deny => Answer::Deny(
+                    "Nobody is here to approve it: go on without it, or say what you need.".into(),
+                ),
+            };
+            if matches!(self.on_ask, OnAsk::Deny) && !request.always.is_empty() {
+                let flags: String =
+                    request.always.iter().map(|rule| format!(" --allow '{rule}'")).collect();
+                tell(&format!("To allow this `{}` call, pass{flags}", request.tool_name));
+            }
+            self.run.control().answer(&request.id, answer);
+        }
+        Some(event)
+    }
+}
 
 pub(crate) async fn run(
     mut app: App,
     prompt: String,
     json: bool,
+    on_ask: OnAsk,
     mut signals: Signals,
 ) -> Result<u8, Failure> {
     let interrupted = exit_status(Outcome::Interrupted);
@@ -40,7 +79,7 @@ pub(crate) async fn run(
         signals.next().await;
     };
     tokio::select! {
-        status = follow(run, session) => Ok(status?),
+        status = follow(Unattended { run, on_ask }, session) => Ok(status?),
         () = twice => Ok(interrupted),
     }
 }
@@ -58,7 +97,7 @@ async fn input(prompt: String) -> Result<Input, Failure> {
 }
 
 /// `session` is the first line of the JSON stream, if one is wanted.
-async fn follow(mut run: Run<Box<App>>, session: Option<Event>) -> io::Result<u8> {
+async fn follow(mut run: Unattended, session: Option<Event>) -> io::Result<u8> {
     let shown = match &session {
         Some(session) => stream_json(&mut run, session).await,
         None => {
@@ -70,8 +109,8 @@ async fn follow(mut run: Run<Box<App>>, session: Option<Event>) -> io::Result<u8
         }
     };
     // If the reader has left, the run still ends in good order.
-    run.control().cancel();
-    let ending = run.finish().await.ending;
+    run.run.control().cancel();
+    let ending = run.run.finish().await.ending;
     shown?;
     match ending.answer() {
         Some(answer) if session.is_some() || answer.is_empty() => {}
@@ -87,7 +126,7 @@ async fn follow(mut run: Run<Box<App>>, session: Option<Event>) -> io::Result<u8
     Ok(exit_status(ending.outcome))
 }
 
-async fn stream_json(run: &mut Run<Box<App>>, session: &Event) -> io::Result<()> {
+async fn stream_json(run: &mut Unattended, session: &Event) -> io::Result<()> {
     let mut batch = Vec::new();
     let mut next = Some(session.clone());
     while let Some(event) = next {

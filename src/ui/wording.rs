@@ -4,6 +4,7 @@ use agent_tools::{Content, ToolOutput};
 use indicatif::DecimalBytes;
 use serde_json::Value;
 
+use crate::core::ApprovalRequest;
 use crate::model::{Progress, ProgressUnit, Usage};
 
 /// The argument that tells most about a call.
@@ -25,6 +26,16 @@ pub(super) fn result_summary(result: &ToolOutput, is_error: bool) -> String {
         _ if is_error || lines == 1 => text,
         _ => format!("{lines} lines"),
     }
+}
+
+/// All that a person needs to decide: the whole command or diff, and why it asks.
+pub(super) fn approval(request: &ApprovalRequest) -> String {
+    let what = match (&request.diff, request.args["command"].as_str()) {
+        (Some(diff), _) => diff.trim_end().to_owned(),
+        (None, Some(command)) => format!("$ {command}"),
+        (None, None) => request.args.to_string(),
+    };
+    format!("`{}` needs approval, as {}:\n{what}", request.tool_name, request.reason)
 }
 
 pub(super) fn duration(ms: u64) -> String {

@@ -8,6 +8,7 @@ mod files;
 mod grant;
 mod output;
 mod path_pattern;
+mod search;
 mod tool;
 mod workspace;
 
@@ -18,5 +19,6 @@ pub use files::{Edit, Ls, Read, SeenFiles, Write};
 pub use grant::{Confinement, Grant};
 pub use output::{ToolError, ToolOutput};
 pub use path_pattern::PathPattern;
+pub use search::{Find, Grep};
 pub use tool::{AnyTool, Tool};
 pub use workspace::Workspace;

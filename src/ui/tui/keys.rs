@@ -1,9 +1,14 @@
 //! What each key does.
 
+use std::time::{Duration, Instant};
+
 use crossterm::event::{KeyCode, KeyEvent, KeyEventKind, KeyModifiers};
 
 use super::editor::{Editor, Motion};
 use super::state::{Question, State};
+use crate::core::Answer;
+
+const TYPING_PAUSE: Duration = Duration::from_millis(700);
 
 /// What a key asks of the app or the run.
 pub(super) enum Action {
@@ -12,6 +17,7 @@ pub(super) enum Action {
     FollowUp(String),
     Stop,
     GoOn,
+    Answer(String, Answer),
     Quit,
 }
 
@@ -21,15 +27,8 @@ pub(super) fn press(state: &mut State, key: KeyEvent) -> Option<Action> {
     }
     let control = key.modifiers.contains(KeyModifiers::CONTROL);
     let quit_armed = std::mem::take(&mut state.quit_armed);
-    if let Some(Question::GoOn) = state.question.take()
-        && state.editor.is_empty()
-        && !control
-    {
-        match key.code {
-            KeyCode::Char('y' | 'Y') | KeyCode::Enter => return Some(Action::GoOn),
-            KeyCode::Char('n' | 'N') | KeyCode::Esc => return None,
-            _ => {}
-        }
+    if !control && let Some(action) = answer(state, key.code) {
+        return action;
     }
     let editor = &mut state.editor;
     match key.code {
@@ -48,6 +47,50 @@ pub(super) fn press(state: &mut State, key: KeyEvent) -> Option<Action> {
         _ => edit(editor, key),
     }
     None
+}
+
+/// `Some` if the key was for the open question.
+fn answer(state: &mut State, key: KeyCode) -> Option<Option<Action>> {
+    let letter = key.as_char().map(|letter| letter.to_ascii_lowercase());
+    let action = match (state.question.as_mut()?, letter) {
+        (Question::GoOn, Some('y')) if state.editor.is_empty() => Some(Action::GoOn),
+        (Question::GoOn, Some('n')) if state.editor.is_empty() => None,
+        (Question::GoOn, _) => {
+            state.question = None;
+            return None;
+        }
+        // Someone in the middle of a sentence has not read the question.
+        (Question::Approve { quiet_since, .. }, Some(_))
+            if !state.editor.is_empty()
+                && std::mem::replace(quiet_since, Instant::now()).elapsed() < TYPING_PAUSE =>
+        {
+            return None;
+        }
+        (Question::Approve { request, .. }, Some('y')) => {
+            Some(Action::Answer(request.id.clone(), Answer::Allow))
+        }
+        (Question::Approve { request, .. }, Some('a')) if !request.always.is_empty() => {
+            Some(Action::Answer(request.id.clone(), Answer::Always))
+        }
+        (Question::Approve { request, .. }, Some('n')) => {
+            state.question =
+                Some(Question::WhyNot { id: request.id.clone(), draft: state.editor.take() });
+            return Some(None);
+        }
+        (Question::WhyNot { id, draft }, _) if key == KeyCode::Enter => {
+            let words = state.editor.take();
+            state.editor.insert(draft);
+            let words = if words.trim().is_empty() {
+                words
+            } else {
+                format!("The user rejected it: {words}")
+            };
+            Some(Action::Answer(id.clone(), Answer::Deny(words)))
+        }
+        _ => return None,
+    };
+    state.question = None;
+    Some(action)
 }
 
 fn edit(editor: &mut Editor, key: KeyEvent) {

@@ -105,6 +105,7 @@ impl Tui {
             Action::Quit => return false,
             Action::Stop => control.iter().for_each(|control| control.cancel()),
             Action::GoOn => self.start(Input::Resume),
+            Action::Answer(id, answer) => _ = control.map(|control| control.answer(&id, answer)),
             Action::Send(text) | Action::FollowUp(text) if text.trim().is_empty() => {}
             Action::Send(ref text) | Action::FollowUp(ref text) => {
                 match (Input::parse(text), control) {
@@ -140,7 +141,9 @@ impl Tui {
     fn start(&mut self, input: Input) {
         if let Some(app) = self.app.take() {
             self.state.begin();
-            self.run = Some(app.submit(input));
+            let run = self.run.insert(app.submit(input));
+            // Taking a control tells the run that its questions will be answered.
+            run.control();
         }
     }
 

@@ -4,7 +4,7 @@ use std::time::Instant;
 
 use super::editor::Editor;
 use crate::app::App;
-use crate::core::{Ending, EventKind, Outcome, Severity};
+use crate::core::{ApprovalRequest, Ending, EventKind, Mode, Outcome, Severity};
 use crate::model::{Delta, Message, Progress, Usage};
 use crate::ui::wording;
 
@@ -13,6 +13,8 @@ pub(super) enum Tone {
     Prompt,
     Plain,
     Quiet,
+    /// A command or diff to approve.
+    Request,
     Warning,
     Error,
 }
@@ -38,6 +40,16 @@ pub(super) struct Call {
 
 pub(super) enum Question {
     GoOn,
+    Approve {
+        request: Box<ApprovalRequest>,
+        /// When it appeared, or the last key was typed since.
+        quiet_since: Instant,
+    },
+    /// After a no: the line being typed is for the model. It holds the draft that was there.
+    WhyNot {
+        id: String,
+        draft: String,
+    },
 }
 
 #[derive(Default)]
@@ -56,6 +68,7 @@ pub(super) struct State {
     pub(super) running_since: Option<Instant>,
     pub(super) thinking: bool,
     pub(super) model: String,
+    pub(super) mode: Mode,
     pub(super) last_turn: Usage,
     pub(super) total: Usage,
     /// The last reply's text, so that an answer is not shown twice.
@@ -64,7 +77,8 @@ pub(super) struct State {
 
 impl State {
     pub(super) fn new(app: &mut App) -> Self {
-        let mut state = Self { model: app.model().name(), ..Self::default() };
+        let mut state =
+            Self { model: app.model().name(), mode: app.policy().mode(), ..Self::default() };
         let folder = app.workspace().cwd().display();
         state.say(Tone::Quiet, format!("agent {} in {folder}", env!("CARGO_PKG_VERSION")));
         for (severity, message) in app.take_notices() {
@@ -128,6 +142,10 @@ impl State {
                     wording::retry(attempt, max_attempts, delay_ms, &error_message),
                 );
             }
+            EventKind::ApprovalRequest(request) => {
+                self.say(Tone::Request, wording::approval(&request));
+                self.question = Some(Question::Approve { request, quiet_since: Instant::now() });
+            }
             EventKind::QueueUpdate { steering, follow_up } => {
                 self.queued = [steering, follow_up].concat()
             }
@@ -158,6 +176,7 @@ impl State {
 
     pub(super) fn end(&mut self, ending: &Ending, app: &App) {
         (self.running_since, self.question, self.model) = (None, None, app.model().name());
+        self.mode = app.policy().mode();
         self.queued.clear();
         self.calls.clear();
         match ending.outcome {

@@ -22,6 +22,22 @@ pub(super) fn finished(state: &mut State, width: usize) -> Vec<Row> {
     for item in state.finished.drain(..) {
         match item {
             Item::Continued(text) => rows.extend(paragraph(Tone::Plain, &text, width)),
+            Item::Text(Tone::Request, text) => {
+                rows.push(Row::default());
+                for (index, line) in text.lines().enumerate() {
+                    let style = match line.chars().next() {
+                        _ if index == 0 => Style::new().yellow(),
+                        Some('+') => Style::new().green(),
+                        Some('-') => Style::new().red(),
+                        _ => Style::new(),
+                    };
+                    rows.extend(
+                        paragraph(Tone::Request, line, width)
+                            .into_iter()
+                            .map(|row| row.style(style)),
+                    );
+                }
+            }
             Item::Text(tone, text) => {
                 rows.push(Row::default());
                 rows.extend(paragraph(tone, &text, width));
@@ -56,7 +72,7 @@ pub(super) fn live(state: &State, width: usize, height: usize) -> Live {
         rows.extend(paragraph(Tone::Plain, state.streaming.trim_end(), width));
     }
     rows.push(Row::default());
-    if let Some(since) = state.running_since {
+    if let Some(since) = state.running_since.filter(|_| state.question.is_none()) {
         let spinner =
             format!("{} ", SPINNER[since.elapsed().as_millis() as usize / 100 % SPINNER.len()]);
         rows.extend(
@@ -70,8 +86,8 @@ pub(super) fn live(state: &State, width: usize, height: usize) -> Live {
     rows.extend(
         state.queued.iter().map(|text| Row::from(format!("queued: {}", clip(text, width)).dim())),
     );
-    if let Some(Question::GoOn) = state.question {
-        rows.push(Row::from("Continue? y to go on, n to stop".yellow().bold()));
+    if let Some(question) = &state.question {
+        rows.extend(paragraph(Tone::Warning, &prompt(question), width));
     }
 
     let rule = Row::from("─".repeat(width).dim());
@@ -87,10 +103,23 @@ pub(super) fn live(state: &State, width: usize, height: usize) -> Live {
     Live { rows, caret: (caret_row - hidden, column.min(width)) }
 }
 
+fn prompt(question: &Question) -> String {
+    match question {
+        Question::GoOn => "Continue? y to go on, n to stop".into(),
+        Question::WhyNot { .. } => "Tell the model what to do instead, or just press Enter".into(),
+        Question::Approve { request, .. } if request.always.is_empty() => {
+            "Allow? y yes · n no · Esc stop".into()
+        }
+        Question::Approve { request, .. } => {
+            format!("Allow? y yes · a always {} · n no · Esc stop", request.always.join(", "))
+        }
+    }
+}
+
 fn paragraph(tone: Tone, text: &str, width: usize) -> Vec<Row> {
     let (style, lead) = match tone {
         Tone::Prompt => (Style::new().bold(), "› "),
-        Tone::Plain => (Style::new(), ""),
+        Tone::Plain | Tone::Request => (Style::new(), ""),
         Tone::Quiet => (Style::new().dim(), ""),
         Tone::Warning => (Style::new().yellow(), ""),
         Tone::Error => (Style::new().red(), ""),
@@ -158,7 +187,7 @@ fn footer(state: &State) -> Row {
             wording::usage(&state.last_turn)
         ),
     };
-    Row::from(vec![clip(&state.model, 200).into(), format!(" · {rest}").dim()])
+    Row::from(vec![clip(&state.model, 200).into(), format!(" · {} · {rest}", state.mode).dim()])
 }
 
 /// A live row that wrapped would throw off the count of rows to redraw.

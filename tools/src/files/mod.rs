@@ -15,6 +15,7 @@ mod write;
 
 pub use edit::Edit;
 pub use ls::Ls;
+pub(crate) use missing::cannot_open;
 pub use read::Read;
 pub use seen::SeenFiles;
 pub use write::Write;

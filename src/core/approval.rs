@@ -1,0 +1,83 @@
+//! Asking a person whether a call may run.
+
+use std::collections::HashMap;
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use agent_tools::Effect;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use tokio::sync::oneshot;
+
+use super::scope::lock;
+
+/// A call that waits for a person. Answer it with `Control::answer`.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct ApprovalRequest {
+    pub id: String,
+    pub tool_call_id: String,
+    pub tool_name: String,
+    pub args: Value,
+    pub effects: Vec<Effect>,
+    /// Why it asks.
+    pub reason: String,
+    /// What the call would change, as a unified diff.
+    pub diff: Option<String>,
+    /// The allow rules that [`Answer::Always`] adds. With none, it allows just this call.
+    pub always: Vec<String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub enum Answer {
+    Allow,
+    Always,
+    /// With words for the model, which may be empty.
+    Deny(String),
+    /// Run it with these arguments instead. Deny rules still hold.
+    Edit(Value),
+    /// End the run. The request stays in the history, for a later run to take up.
+    Pause,
+}
+
+/// The requests of one run that have no answer yet.
+#[derive(Default)]
+pub(super) struct Approvals {
+    waiting: Mutex<HashMap<String, oneshot::Sender<Answer>>>,
+    /// An answer, to a request in the history, that came before the run did.
+    prepared: Mutex<Option<(String, Answer)>>,
+    /// Somebody holds the means to answer. If not, waiting would be for ever.
+    attended: AtomicBool,
+}
+
+impl Approvals {
+    pub(super) fn attend(&self) {
+        self.attended.store(true, Ordering::Relaxed);
+    }
+
+    pub(super) fn prepare(&self, id: &str, answer: Answer) {
+        *lock(&self.prepared) = Some((id.into(), answer));
+    }
+
+    pub(super) fn take_prepared(&self, id: &str) -> Option<Answer> {
+        lock(&self.prepared)
+            .take_if(|(prepared_for, _)| prepared_for == id)
+            .map(|(_, answer)| answer)
+    }
+
+    /// The receiver fails at once if nobody can answer.
+    pub(super) fn open(&self, id: &str) -> oneshot::Receiver<Answer> {
+        let (sender, receiver) = oneshot::channel();
+        if self.attended.load(Ordering::Relaxed) {
+            lock(&self.waiting).insert(id.into(), sender);
+        }
+        receiver
+    }
+
+    pub(super) fn answer(&self, id: &str, answer: Answer) -> bool {
+        lock(&self.waiting).remove(id).is_some_and(|sender| sender.send(answer).is_ok())
+    }
+}

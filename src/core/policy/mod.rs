@@ -1,0 +1,147 @@
+//! Who may do what: a mode, and rules that allow, ask and deny. `docs/safety.md` is its manual.
+
+mod judge;
+mod rule;
+mod script;
+
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
+
+use agent_tools::{Effect, Grant, Workspace};
+use serde::{Deserialize, Serialize};
+
+use self::rule::Rule;
+pub use self::rule::RuleError;
+use super::scope::lock;
+
+/// Under the home directory. Reading one asks, and the sandbox hides them.
+const CREDENTIALS: [&str; 17] = [
+    ".ssh",
+    ".gnupg",
+    ".aws",
+    ".azure",
+    ".kube",
+    ".netrc",
+    ".pypirc",
+    ".git-credentials",
+    ".password-store",
+    ".docker/config.json",
+    ".cargo/credentials.toml",
+    ".config/gcloud",
+    ".config/gh",
+    ".cache/huggingface/token",
+    ".claude/.credentials.json",
+    ".codex/auth.json",
+    ".local/share/keyrings",
+];
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Mode {
+    ReadOnly,
+    Ask,
+    #[default]
+    Auto,
+    FullAccess,
+}
+
+impl std::fmt::Display for Mode {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+        self.serialize(formatter)
+    }
+}
+
+/// What a rule says. Deny beats ask, which beats allow.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Verdict {
+    Allow,
+    Ask,
+    Deny,
+}
+
+/// Clones share one state, so a change reaches a run that is under way.
+#[derive(Clone)]
+pub struct Policy(Arc<Mutex<State>>);
+
+struct State {
+    workspace: Workspace,
+    mode: Mode,
+    rules: Vec<(Verdict, Rule)>,
+    protected: Vec<PathBuf>,
+    secrets: Vec<PathBuf>,
+    open_network: bool,
+}
+
+/// The policy's word on one call.
+pub(crate) struct Decision {
+    pub(crate) verdict: Verdict,
+    /// Why it asks or denies.
+    pub(crate) reason: String,
+    /// The allow rules with which it would not have asked; empty if there are none.
+    pub(crate) remedy: Vec<String>,
+    /// What the call gets if it runs.
+    pub(crate) grant: Grant,
+}
+
+impl Policy {
+    pub fn new(workspace: &Workspace, mode: Mode) -> Self {
+        let secrets = workspace
+            .home()
+            .iter()
+            .flat_map(|home| CREDENTIALS.map(|name| home.join(name)))
+            .collect();
+        let workspace = workspace.clone();
+        let state = State {
+            workspace,
+            mode,
+            rules: Vec::new(),
+            protected: Vec::new(),
+            secrets,
+            open_network: false,
+        };
+        Self(Arc::new(Mutex::new(state)))
+    }
+
+    pub fn mode(&self) -> Mode {
+        lock(&self.0).mode
+    }
+
+    pub fn set_mode(&self, mode: Mode) {
+        lock(&self.0).mode = mode;
+    }
+
+    pub fn add_rule(&self, verdict: Verdict, rule: &str) -> Result<(), RuleError> {
+        let mut state = lock(&self.0);
+        let rule = Rule::parse(rule, &state.workspace)?;
+        if !state.rules.iter().any(|(known, other)| *known == verdict && other.text == rule.text) {
+            state.rules.push((verdict, rule));
+        }
+        Ok(())
+    }
+
+    pub(crate) fn rules(&self) -> Vec<(Verdict, String)> {
+        lock(&self.0).rules.iter().map(|(verdict, rule)| (*verdict, rule.text.clone())).collect()
+    }
+
+    /// File tools ask before they write here.
+    pub(crate) fn protect(&self, path: &Path) {
+        lock(&self.0).protected.push(path.into());
+    }
+
+    /// As for a credential folder.
+    pub(crate) fn keep_secret(&self, path: &Path) {
+        lock(&self.0).secrets.push(path.into());
+    }
+
+    /// Every command gets the network, unasked.
+    pub(crate) fn open_network(&self) {
+        lock(&self.0).open_network = true;
+    }
+
+    pub(crate) fn decide(&self, tool: &str, effects: &[Effect]) -> Decision {
+        judge::decide(&lock(&self.0), tool, effects)
+    }
+}

@@ -1,0 +1,150 @@
+//! One rule, such as `bash(git add *)`, `edit(src/**)` or a tool's name, and what it matches.
+
+use std::path::Path;
+
+use agent_tools::{PathPattern, Workspace};
+
+use super::script::{Part, Word};
+
+/// A rule that cannot be read. The message says why.
+#[derive(Debug, thiserror::Error)]
+#[error("The rule `{rule}` {why}.")]
+pub struct RuleError {
+    rule: String,
+    why: String,
+}
+
+#[derive(Debug, Clone)]
+pub(super) struct Rule {
+    pub(super) text: String,
+    pub(super) target: Target,
+}
+
+#[derive(Debug, Clone)]
+pub(super) enum Target {
+    /// A tool's name, or `network` or `unsandboxed`. It may hold `*`.
+    Name(String),
+    Command(String),
+    Read(PathPattern),
+    Write(PathPattern),
+}
+
+/// Whether a rule that restricts applies to a command.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Applies {
+    No,
+    Perhaps,
+    Yes,
+}
+
+impl Rule {
+    pub(super) fn parse(text: &str, workspace: &Workspace) -> Result<Self, RuleError> {
+        let text = text.trim();
+        let invalid = |why: &str| RuleError { rule: text.into(), why: why.into() };
+        let path = |pattern| {
+            PathPattern::new(pattern, workspace)
+                .map_err(|error| invalid(&format!("is wrong: {error}")))
+        };
+        let target = match text.split_once('(') {
+            None if text.is_empty() || text.contains([' ', ')', '/']) => {
+                return Err(invalid(
+                    "is not a tool's name. Write bash(COMMAND), read(GLOB) or edit(GLOB)",
+                ));
+            }
+            None => Target::Name(text.to_lowercase()),
+            Some((tool, rest)) => {
+                let pattern = rest
+                    .strip_suffix(')')
+                    .ok_or_else(|| invalid("lacks its closing bracket"))?
+                    .trim();
+                match tool.trim().to_lowercase().as_str() {
+                    _ if pattern.is_empty() => return Err(invalid("has nothing in its brackets")),
+                    "bash" if pattern == "*" => Target::Name("bash".into()),
+                    "bash" => {
+                        // `git add:*` is how another agent writes `git add *`.
+                        let pattern = pattern
+                            .strip_suffix(":*")
+                            .map_or(pattern.into(), |start| format!("{start} *"));
+                        Target::Command(pattern.split_whitespace().collect::<Vec<_>>().join(" "))
+                    }
+                    "read" | "grep" | "find" | "ls" => Target::Read(path(pattern)?),
+                    "edit" | "write" => Target::Write(path(pattern)?),
+                    _ => return Err(invalid("has a pattern, which only bash, read and edit take")),
+                }
+            }
+        };
+        Ok(Self { text: text.into(), target })
+    }
+
+    pub(super) fn names(&self, name: &str) -> bool {
+        matches!(&self.target, Target::Name(pattern) if wildcard(pattern, &name.to_lowercase()))
+    }
+
+    pub(super) fn covers_read(&self, path: &Path) -> bool {
+        matches!(&self.target, Target::Read(pattern) if pattern.matches(path))
+    }
+
+    pub(super) fn covers_write(&self, path: &Path) -> bool {
+        matches!(&self.target, Target::Write(pattern) if pattern.matches(path))
+    }
+
+    /// To allow, a rule must match the command just as it stands.
+    pub(super) fn allows(&self, part: &Part) -> bool {
+        matches!(&self.target, Target::Command(pattern) if fits(pattern, &part.text()))
+    }
+
+    /// To restrict, a rule sees through wrappers, the program's folder and further arguments.
+    pub(super) fn restricts(&self, part: &Part) -> Applies {
+        let Target::Command(pattern) = &self.target else { return Applies::No };
+        let judged = part
+            .commands()
+            .enumerate()
+            .map(|(start, words)| restricts(pattern, words, start == 0, part.is_wrapped()));
+        judged.max().unwrap_or(Applies::No).max(if fits(pattern, &part.text()) {
+            Applies::Yes
+        } else {
+            Applies::No
+        })
+    }
+}
+
+fn restricts(pattern: &str, words: &[Word], outermost: bool, wrapped: bool) -> Applies {
+    let Some((first, arguments)) = words.split_first() else { return Applies::No };
+    let line = |program: &str, arguments: &[Word]| {
+        arguments.iter().fold(program.to_owned(), |line, word| line + " " + &word.text)
+    };
+    let longer = format!("{pattern} *");
+    let matches = |line: &str| fits(pattern, line) || fits(&longer, line);
+    if matches(&line(&first.text, arguments)) || matches(&line(first.program(), arguments)) {
+        return Applies::Yes;
+    }
+    let known = arguments.iter().take_while(|word| word.literal).count();
+    let start = line(first.program(), &arguments[..known]) + " ";
+    let fixed = pattern.split('*').next().unwrap_or_default();
+    // `make $TARGET` may be `make deploy`, and so may `xargs make` and `env $PROGRAM`.
+    let open_ended = known < arguments.len() || wrapped && !outermost;
+    let expands = open_ended
+        && (fixed.starts_with(&start) || start.starts_with(fixed) && pattern.contains('*'))
+        || !first.literal && first.text.starts_with(['$', '"']);
+    // `git -C sub push` is probably `git push`.
+    let has_options = arguments.first().is_some_and(|word| word.text.starts_with('-'));
+    let after_options = has_options
+        && (1..arguments.len().min(64))
+            .any(|skip| matches(&line(first.program(), &arguments[skip..])));
+    if expands || after_options { Applies::Perhaps } else { Applies::No }
+}
+
+/// `git add *` is also for `git add` alone.
+fn fits(pattern: &str, line: &str) -> bool {
+    wildcard(pattern, line) || pattern.strip_suffix(" *").is_some_and(|bare| wildcard(bare, line))
+}
+
+/// `*` stands for any text; nothing else is special.
+fn wildcard(pattern: &str, text: &str) -> bool {
+    let Some((start, rest)) = pattern.split_once('*') else { return pattern == text };
+    let (middle, end) = rest.rsplit_once('*').unwrap_or(("", rest));
+    let between = text.strip_prefix(start).and_then(|text| text.strip_suffix(end));
+    between.is_some_and(|between| {
+        middle.split('*').try_fold(between, |text, piece| Some(text.split_once(piece)?.1)).is_some()
+    })
+}

@@ -1,0 +1,236 @@
+//! Takes a shell command apart, with bash's grammar, into everything that it would run and open.
+
+use tree_sitter::{Node, Parser};
+
+/// How deep `sh -c` may nest before the rest counts as unreadable.
+const MAX_NESTING: usize = 4;
+const SHELLS: [&str; 6] = ["sh", "bash", "zsh", "dash", "ksh", "fish"];
+/// Programs that run some later part of their arguments as a command.
+const WRAPPERS: [&str; 20] = [
+    "env", "sudo", "doas", "command", "builtin", "exec", "time", "timeout", "nohup", "nice",
+    "ionice", "setsid", "stdbuf", "xargs", "find", "watch", "flock", "strace", "coproc", "busybox",
+];
+
+#[derive(Debug, Default)]
+pub(super) struct Script {
+    pub(super) parts: Vec<Part>,
+    /// Targets of `>` and the like.
+    pub(super) writes: Vec<Word>,
+    pub(super) reads: Vec<Word>,
+    /// Some of it cannot be known before it runs.
+    pub(super) opaque: bool,
+}
+
+/// One simple command.
+#[derive(Debug)]
+pub(super) struct Part {
+    /// `NAME=value` in front of it, as written.
+    pub(super) assignments: Vec<String>,
+    pub(super) words: Vec<Word>,
+}
+
+#[derive(Debug, Clone)]
+pub(super) struct Word {
+    /// Without its quotes if `literal`, else as written.
+    pub(super) text: String,
+    /// False if the shell will expand it.
+    pub(super) literal: bool,
+}
+
+impl Word {
+    pub(super) fn program(&self) -> &str {
+        self.text.rsplit('/').next().unwrap_or_default()
+    }
+}
+
+impl Part {
+    pub(super) fn text(&self) -> String {
+        let words = self.assignments.iter().chain(self.words.iter().map(|word| &word.text));
+        words.map(String::as_str).collect::<Vec<_>>().join(" ")
+    }
+
+    /// The command and, behind a wrapper, each tail that may be one.
+    pub(super) fn commands(&self) -> impl Iterator<Item = &[Word]> {
+        let count = if self.is_wrapped() { self.words.len() } else { self.words.len().min(1) };
+        (0..count).map(|start| &self.words[start..])
+    }
+
+    pub(super) fn is_wrapped(&self) -> bool {
+        self.words.first().is_some_and(|first| WRAPPERS.contains(&first.program()))
+    }
+}
+
+impl Script {
+    pub(super) fn parse(command: &str) -> Self {
+        let mut script = Self::default();
+        script.add(command, 0);
+        script
+    }
+
+    fn add(&mut self, source: &str, nesting: usize) {
+        let mut parser = Parser::new();
+        let ready = nesting <= MAX_NESTING
+            && parser.set_language(&tree_sitter_bash::LANGUAGE.into()).is_ok();
+        // The grammar ends a word at an escaped line break; bash joins the two halves.
+        self.opaque |=
+            source.split("\\\n").skip(1).zip(source.split("\\\n")).any(|(after, before)| {
+                !before.ends_with(char::is_whitespace) && !after.starts_with(char::is_whitespace)
+            });
+        let Some(tree) = ready.then(|| parser.parse(source, None)).flatten() else {
+            self.opaque = true;
+            return;
+        };
+        self.opaque |= tree.root_node().has_error();
+        let mut pending = vec![tree.root_node()];
+        while let Some(node) = pending.pop() {
+            let children = children(node);
+            match node.kind() {
+                "command" => self.add_command(node, source, nesting),
+                "file_redirect" => self.add_redirect(node, source),
+                // These change what later commands mean, as `PATH=.` does.
+                "declaration_command" | "unset_command" | "variable_assignment" => {
+                    let own = node.parent().is_some_and(|parent| {
+                        matches!(parent.kind(), "command" | "declaration_command")
+                    });
+                    let assignments = vec![source[node.byte_range()].to_owned()];
+                    self.parts.extend((!own).then_some(Part { assignments, words: Vec::new() }));
+                }
+                // The grammar leaves backquotes as text in a here-document and in `${…}`.
+                "heredoc_redirect" => {
+                    let text_of = |kind| {
+                        children
+                            .iter()
+                            .find(|child| child.kind() == kind)
+                            .map(|child| &source[child.byte_range()])
+                    };
+                    let quoted = text_of("heredoc_start")
+                        .is_some_and(|start| start.contains(['\'', '"', '\\']));
+                    self.opaque |=
+                        !quoted && text_of("heredoc_body").is_some_and(|body| body.contains('`'));
+                }
+                "expansion" => self.opaque |= source[node.byte_range()].contains('`'),
+                _ => {}
+            }
+            pending.extend(children.into_iter().rev());
+        }
+    }
+
+    fn add_command(&mut self, node: Node, source: &str, nesting: usize) {
+        let mut part = Part { assignments: Vec::new(), words: Vec::new() };
+        let mut redirects = children(node);
+        for child in &redirects {
+            match child.kind() {
+                "variable_assignment" => part.assignments.push(source[child.byte_range()].into()),
+                kind if kind.ends_with("_redirect") => {}
+                _ => part.words.push(word(*child, source)),
+            }
+        }
+        // The grammar takes the arguments after a redirection for more of its targets.
+        let statement = std::iter::successors(Some(node), |inner| {
+            inner.parent().filter(|outer| {
+                outer.end_byte() == inner.end_byte() || outer.kind() == "redirected_statement"
+            })
+        });
+        redirects.extend(
+            statement.filter(|outer| outer.kind() == "redirected_statement").flat_map(children),
+        );
+        for redirect in redirects.into_iter().filter(|child| child.kind().ends_with("_redirect")) {
+            let mut cursor = redirect.walk();
+            part.words.extend(
+                redirect
+                    .children_by_field_name("destination", &mut cursor)
+                    .skip(1)
+                    .map(|extra| word(extra, source)),
+            );
+            part.words.extend(
+                redirect
+                    .children_by_field_name("argument", &mut cursor)
+                    .map(|extra| word(extra, source)),
+            );
+        }
+
+        self.opaque |= part.words.first().is_some_and(|first| !first.literal);
+        let inner: Vec<Vec<Word>> = part.commands().filter_map(inline_script).collect();
+        self.parts.push(part);
+        for words in inner {
+            self.opaque |= words.is_empty() || words.iter().any(|word| !word.literal);
+            let text: Vec<_> =
+                words.iter().filter(|word| word.literal).map(|word| word.text.as_str()).collect();
+            self.add(&text.join(" "), nesting + 1);
+        }
+    }
+
+    fn add_redirect(&mut self, node: Node, source: &str) {
+        let Some(destination) = node.child_by_field_name("destination") else { return };
+        let operator = source[node.start_byte()..destination.start_byte()].trim_end();
+        let target = word(destination, source);
+        let descriptor = operator.ends_with('&')
+            && target.text.chars().all(|digit| digit.is_ascii_digit() || digit == '-');
+        let harmless = ["/dev/null", "/dev/stdout", "/dev/stderr", "/dev/stdin"]
+            .contains(&target.text.as_str());
+        if !descriptor && !harmless && destination.kind() != "process_substitution" {
+            if operator.contains('>') { self.writes.push(target) } else { self.reads.push(target) }
+        }
+    }
+}
+
+/// The words that `command` hands to a shell as code; none at all if that comes from its input.
+fn inline_script(command: &[Word]) -> Option<Vec<Word>> {
+    let (first, arguments) = command.split_first()?;
+    match first.program() {
+        "eval" => Some(arguments.to_vec()),
+        "trap" => Some(arguments.get(..1)?.to_vec()),
+        "alias" => Some(Vec::new()),
+        program if SHELLS.contains(&program) => {
+            let is_flag = |word: &Word| word.text.starts_with('-');
+            let inline = arguments.iter().position(|word| {
+                is_flag(word) && !word.text.starts_with("--") && word.text.contains('c')
+            });
+            match inline {
+                Some(flag) => Some(
+                    arguments[flag..]
+                        .iter()
+                        .find(|word| !is_flag(word))
+                        .cloned()
+                        .into_iter()
+                        .collect(),
+                ),
+                None => (arguments.iter().all(is_flag)
+                    || arguments.iter().any(|word| !word.literal))
+                .then(Vec::new),
+            }
+        }
+        _ => None,
+    }
+}
+
+fn children(node: Node) -> Vec<Node> {
+    node.named_children(&mut node.walk()).collect()
+}
+
+fn word(node: Node, source: &str) -> Word {
+    let written = &source[node.byte_range()];
+    unquoted(written)
+        .map_or(Word { text: written.into(), literal: false }, |text| Word { text, literal: true })
+}
+
+/// What the program receives for a word; `None` if the shell expands any of it.
+fn unquoted(written: &str) -> Option<String> {
+    let (mut text, mut quote) = (String::new(), None);
+    let mut characters = written.chars().peekable();
+    while let Some(character) = characters.next() {
+        match (quote, character) {
+            (Some(open), _) if character == open => quote = None,
+            (Some('\''), _) => text.push(character),
+            (_, '$' | '`') | (None, '*' | '?' | '(') => return None,
+            (None, '{' | '[') if characters.peek().is_some_and(|next| *next != '}') => return None,
+            (None, '\'' | '"') => quote = Some(character),
+            (None, '\\') => text.extend(characters.next()),
+            (Some(_), '\\') => {
+                text.push(characters.next_if(|next| "$`\"\\".contains(*next)).unwrap_or('\\'))
+            }
+            _ => text.push(character),
+        }
+    }
+    Some(text)
+}

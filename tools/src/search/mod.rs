@@ -1,0 +1,9 @@
+//! `grep` and `find`, on ripgrep's crates.
+
+mod find;
+mod grep;
+mod ranked;
+mod walk;
+
+pub use find::Find;
+pub use grep::Grep;

@@ -1,0 +1,106 @@
+//! The parallel walk that both searches share, and the glob that narrows it.
+
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use globset::{GlobBuilder, GlobMatcher};
+use ignore::{DirEntry, WalkBuilder, WalkState};
+
+use crate::files::cannot_open;
+use crate::{ToolContext, ToolError, Workspace};
+
+pub(super) struct Walk<'a> {
+    workspace: &'a Workspace,
+    context: &'a ToolContext,
+    root: PathBuf,
+    glob: Option<Glob>,
+    withheld: AtomicBool,
+}
+
+struct Glob {
+    matcher: GlobMatcher,
+    by_name: bool,
+    negated: bool,
+}
+
+impl<'a> Walk<'a> {
+    pub(super) fn new(
+        workspace: &'a Workspace,
+        context: &'a ToolContext,
+        path: Option<&str>,
+        glob: Option<&str>,
+    ) -> Result<Self, ToolError> {
+        let root = workspace.resolve(path.unwrap_or("."));
+        root.metadata().map_err(|error| cannot_open(workspace, &root, &error))?;
+        let glob = glob.filter(|glob| !glob.is_empty()).map(Glob::new).transpose()?;
+        Ok(Self { workspace, context, root, glob, withheld: AtomicBool::new(false) })
+    }
+
+    /// Shows each entry that is not ignored to one of several visitors, a thread each.
+    pub(super) fn visit<V: FnMut(&DirEntry) + Send>(
+        &self,
+        visitor: impl Fn() -> V,
+    ) -> Result<(), ToolError> {
+        let walk = WalkBuilder::new(&self.root).hidden(false).require_git(false).build_parallel();
+        walk.run(|| {
+            let mut visit = visitor();
+            Box::new(move |entry| {
+                if self.context.cancel.is_cancelled() {
+                    return WalkState::Quit;
+                }
+                let Ok(entry) = entry else { return WalkState::Continue };
+                if entry.depth() > 0 && entry.file_name() == ".git" {
+                    return WalkState::Skip;
+                }
+                if self.context.grant.hides(entry.path()) {
+                    self.withheld.store(true, Ordering::Relaxed);
+                    return WalkState::Skip;
+                }
+                if self.admits(&entry) {
+                    visit(&entry);
+                }
+                WalkState::Continue
+            })
+        });
+        if self.context.cancel.is_cancelled() { Err(ToolError::interrupted()) } else { Ok(()) }
+    }
+
+    /// `found`, or else `nothing` and where nobody looked.
+    pub(super) fn report(&self, found: String, nothing: &str) -> String {
+        if !found.is_empty() {
+            return found;
+        }
+        let withheld = self.withheld.load(Ordering::Relaxed);
+        let also = if withheld { " and files that may not be read" } else { "" };
+        format!("{nothing} Ignored files{also} were not searched.")
+    }
+
+    fn admits(&self, entry: &DirEntry) -> bool {
+        let Some(glob) = &self.glob else { return true };
+        let under = |base: &Path| {
+            entry.path().strip_prefix(base).is_ok_and(|rest| glob.matcher.is_match(rest))
+        };
+        let matches = if glob.by_name {
+            glob.matcher.is_match(entry.file_name())
+        } else {
+            under(&self.root) || under(self.workspace.cwd()) || under(Path::new(""))
+        };
+        matches != glob.negated
+    }
+}
+
+impl Glob {
+    fn new(given: &str) -> Result<Self, ToolError> {
+        let pattern = given.trim_start_matches('!').trim_end_matches('/');
+        let glob =
+            GlobBuilder::new(pattern.trim_start_matches("./")).literal_separator(true).build();
+        let glob = glob.map_err(|error| {
+            ToolError::new(format!("`{given}` is not a glob: {}.", error.kind()))
+        })?;
+        Ok(Self {
+            matcher: glob.compile_matcher(),
+            by_name: !pattern.contains('/'),
+            negated: given.starts_with('!'),
+        })
+    }
+}
