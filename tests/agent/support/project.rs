@@ -7,7 +7,7 @@ use std::process::{Command, Stdio};
 
 use serde_json::Value;
 
-use super::Server;
+use super::{Reply, Server};
 
 pub(crate) struct Project {
     root: tempfile::TempDir,
@@ -62,7 +62,10 @@ impl Project {
 
     /// The executable with no flags.
     pub(crate) fn bare(&self) -> Command {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_agent"));
+        self.isolated(Command::new(env!("CARGO_BIN_EXE_agent")))
+    }
+
+    fn isolated(&self, mut command: Command) -> Command {
         command.env_clear().envs(self.environment()).current_dir(self.path(""));
         command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
         command
@@ -75,8 +78,34 @@ impl Project {
         command
     }
 
+    /// As [`Self::command`], under a `ulimit`.
+    pub(crate) fn limited(&self, server: &Server, limit: &str) -> Command {
+        let (agent, mut shell) = (self.command(server), self.isolated(Command::new("sh")));
+        shell
+            .args(["-c", &format!("ulimit {limit}; exec \"$0\" \"$@\"")])
+            .arg(agent.get_program())
+            .args(agent.get_args());
+        shell
+    }
+
     pub(crate) fn run(&self, server: &Server, args: &[&str]) -> Output {
         Output::of(self.command(server).args(args))
+    }
+
+    /// Has the model make `calls` in one reply, and gives each result's text and whether it is an error.
+    #[track_caller]
+    pub(crate) fn call(&self, flags: &[&str], calls: &[(&str, Value)]) -> Vec<(String, bool)> {
+        self.run_calls(flags, calls).exits(0).results()
+    }
+
+    pub(crate) fn run_calls(&self, flags: &[&str], calls: &[(&str, Value)]) -> Output {
+        let reply = calls
+            .iter()
+            .fold(Reply::default(), |reply, (name, args)| reply.and(name, args.clone()));
+        self.run(
+            &Server::script([reply, Reply::text("done")]),
+            &[flags, &["--json", "go"]].concat(),
+        )
     }
 }
 
