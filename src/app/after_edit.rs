@@ -70,9 +70,7 @@ impl Middleware for AfterEdit {
                 }
                 let said = Content::join_text(&result.content);
                 // Many checkers warn and still succeed. The last line is only the exit status.
-                if result.is_error
-                    || result.details["outputBytes"].as_u64().is_some_and(|bytes| bytes > 0)
-                {
+                if result.is_error || said.trim().lines().count() > 1 {
                     text += &format!("\nThe change is saved. `{template}` then reported:\n{said}");
                 }
                 output.content = vec![Content::text(text)];

@@ -8,7 +8,9 @@ mod files;
 mod grant;
 mod output;
 mod path_pattern;
+mod sandbox;
 mod search;
+mod shell;
 mod tool;
 mod workspace;
 
@@ -20,5 +22,6 @@ pub use grant::{Confinement, Grant};
 pub use output::{ToolError, ToolOutput};
 pub use path_pattern::PathPattern;
 pub use search::{Find, Grep};
+pub use shell::{Bash, Job, Shell, ShellSettings};
 pub use tool::{AnyTool, Tool};
 pub use workspace::Workspace;

@@ -1,0 +1,36 @@
+//! The sandbox of a platform that has none.
+
+use std::io;
+use std::path::PathBuf;
+use std::process::Command;
+
+use super::forked::Forked;
+use crate::{Grant, ShellSettings, Workspace};
+
+pub(crate) enum Sandbox {}
+
+impl Sandbox {
+    pub(crate) fn start(_: &Workspace, _: &ShellSettings) -> Result<Self, String> {
+        Err("the sandbox needs Linux".into())
+    }
+
+    pub(crate) fn cell(&self, _: &Grant, _: &mut Command) -> io::Result<Cell> {
+        match *self {}
+    }
+}
+
+pub(crate) enum Cell {}
+
+impl Cell {
+    pub(crate) fn hidden(&self) -> &[PathBuf] {
+        match *self {}
+    }
+
+    pub(super) fn enter(&mut self, _: &Forked) -> io::Result<()> {
+        match *self {}
+    }
+
+    pub(super) fn lock(&self, _: &Forked) -> io::Result<()> {
+        match *self {}
+    }
+}

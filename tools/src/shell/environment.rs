@@ -1,0 +1,64 @@
+//! The shell's program, and an environment in which nothing waits for a person.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use super::ShellSettings;
+
+/// These replace the user's own values, which are chosen for someone at a terminal.
+const UNATTENDED: [(&str, &str); 18] = [
+    ("TERM", "dumb"),
+    ("NO_COLOR", "1"),
+    ("PAGER", "cat"),
+    ("GIT_PAGER", "cat"),
+    ("GH_PAGER", "cat"),
+    ("MANPAGER", "cat"),
+    ("EDITOR", "false"),
+    ("VISUAL", "false"),
+    // Accepts the message that git offers, so that `git rebase --continue` goes on.
+    ("GIT_EDITOR", "true"),
+    ("GIT_TERMINAL_PROMPT", "0"),
+    ("GCM_INTERACTIVE", "never"),
+    ("GH_PROMPT_DISABLED", "1"),
+    ("SSH_ASKPASS_REQUIRE", "never"),
+    ("DEBIAN_FRONTEND", "noninteractive"),
+    ("PIP_NO_INPUT", "1"),
+    ("npm_config_update_notifier", "false"),
+    ("COREPACK_ENABLE_DOWNLOAD_PROMPT", "0"),
+    // Or what Python printed before a timeout is lost with its buffer.
+    ("PYTHONUNBUFFERED", "1"),
+];
+
+/// These open a dialog, reach the user's terminal by name, or force colour.
+const ATTENDED: [&str; 7] = [
+    "GIT_ASKPASS",
+    "SSH_ASKPASS",
+    "SUDO_ASKPASS",
+    "GIT_SEQUENCE_EDITOR",
+    "GPG_TTY",
+    "FORCE_COLOR",
+    "CLICOLOR_FORCE",
+];
+
+pub(crate) fn shell_command(script: &str, cwd: &Path, settings: &ShellSettings) -> Command {
+    let mut command = Command::new(program(settings));
+    // After `--`, a script that starts with a dash is not taken for an option.
+    command.args(["-c", "--", script]).current_dir(cwd);
+    command.env_clear().envs(settings.env.iter().map(|(name, value)| (name, value)));
+    command.envs(UNATTENDED).env("PWD", cwd);
+    for name in ATTENDED {
+        command.env_remove(name);
+    }
+    if let Some(temp) = &settings.temp_dir {
+        command.env("TMPDIR", temp);
+    }
+    command
+}
+
+/// The system's bash comes first: `PATH` may hold folders that a sandboxed command can write.
+fn program(settings: &ShellSettings) -> PathBuf {
+    let path = settings.variable("PATH").into_iter().flat_map(std::env::split_paths);
+    let folders = ["/bin".into(), "/usr/bin".into()].into_iter().chain(path);
+    let mut candidates = folders.map(|folder: PathBuf| folder.join("bash"));
+    candidates.find(|bash| bash.is_absolute() && bash.is_file()).unwrap_or("/bin/sh".into())
+}

@@ -1,0 +1,166 @@
+//! The shell that the `bash` and `job` tools, hooks and the user's own commands share.
+
+mod bash;
+mod blocked;
+mod capture;
+mod environment;
+mod excerpt;
+mod job;
+mod outcome;
+mod running;
+
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::time::Duration;
+
+pub use bash::Bash;
+pub(crate) use environment::shell_command;
+pub use job::Job;
+
+use crate::sandbox::Sandbox;
+use crate::{ToolContext, ToolOutput, Workspace};
+use capture::Spills;
+use outcome::Outcome;
+use running::{Running, Stage, Waited};
+
+/// Each holds a thread and a few descriptors.
+const MAX_JOBS: usize = 32;
+/// A background command that fails at once says so in the call that started it.
+const FIRST_LOOK: Duration = Duration::from_millis(300);
+
+#[derive(Default)]
+#[non_exhaustive]
+pub struct ShellSettings {
+    /// The commands' whole environment, before what keeps programs from waiting for a person.
+    pub env: Vec<(OsString, OsString)>,
+    /// Commands may write it, and long output is saved in it. The default is `/tmp`.
+    pub temp_dir: Option<PathBuf>,
+    /// Further folders that sandboxed commands may write.
+    pub writable_roots: Vec<PathBuf>,
+    /// Further paths that sandboxed commands may not write.
+    pub protected: Vec<PathBuf>,
+}
+
+impl ShellSettings {
+    pub(crate) fn temp(&self) -> PathBuf {
+        self.temp_dir.clone().unwrap_or_else(|| "/tmp".into())
+    }
+
+    pub(crate) fn variable(&self, name: &str) -> Option<&OsString> {
+        let found = self.env.iter().rfind(|(other, _)| other == name);
+        found.map(|(_, value)| value).filter(|value| !value.is_empty())
+    }
+}
+
+/// Runs commands. Clones share their jobs and their sandbox; when the last goes, the jobs end.
+#[derive(Clone)]
+pub struct Shell {
+    setup: Arc<Setup>,
+    jobs: Arc<Jobs>,
+}
+
+/// What a command's thread needs. It does not hold the jobs, which would then never be dropped.
+struct Setup {
+    workspace: Workspace,
+    settings: ShellSettings,
+    sandbox: OnceLock<Result<Sandbox, String>>,
+    spills: Spills,
+}
+
+impl Setup {
+    fn sandbox(&self) -> Result<&Sandbox, &String> {
+        self.sandbox.get_or_init(|| Sandbox::start(&self.workspace, &self.settings)).as_ref()
+    }
+}
+
+#[derive(Default)]
+struct Jobs {
+    last_id: AtomicU32,
+    by_id: Mutex<BTreeMap<u32, Arc<Running>>>,
+}
+
+impl Shell {
+    /// Does no work: the sandbox is set up for the first command.
+    pub fn new(workspace: &Workspace, settings: ShellSettings) -> Self {
+        let (workspace, spills) = (workspace.clone(), Spills::new(settings.temp()));
+        let setup = Setup { workspace, settings, sandbox: OnceLock::new(), spills };
+        Self { setup: Arc::new(setup), jobs: Arc::default() }
+    }
+
+    /// Why this machine cannot give the sandbox. The first call tries it, in a few milliseconds.
+    pub fn no_sandbox(&self) -> Option<&str> {
+        self.setup.sandbox().err().map(String::as_str)
+    }
+
+    /// Runs `command` as `context.grant` allows, until its shell exits. What it leaves running
+    /// becomes a job. The result is an error unless the exit status is 0.
+    pub async fn run(&self, command: &str, timeout: Duration, context: &ToolContext) -> ToolOutput {
+        self.start(command, timeout, false, context).await
+    }
+
+    /// A line for each job that is running: its id and its command.
+    pub fn jobs(&self) -> Vec<String> {
+        let jobs = lock(&self.jobs.by_id);
+        let running = jobs.iter().filter(|(_, job)| !job.stage().is_over());
+        running.map(|(id, job)| format!("{id}: {}", job.title())).collect()
+    }
+
+    async fn start(
+        &self,
+        command: &str,
+        patience: Duration,
+        background: bool,
+        context: &ToolContext,
+    ) -> ToolOutput {
+        if context.cancel.is_cancelled() {
+            return ToolOutput::error("[interrupted before it started]");
+        }
+        let running = match Running::start(&self.setup, command, &context.grant) {
+            Ok(running) => Arc::new(running),
+            Err(error) => return ToolOutput::error(format!("[not run: {error}]")),
+        };
+        let waited = running.watch(patience, context, Stage::shell_is_over).await;
+        let outcome = match (waited, running.stage()) {
+            (_, stage @ (Stage::Failed(_) | Stage::Gone(_))) => Outcome::of(stage, None),
+            (Waited::Cancelled, _) => Outcome::Interrupted,
+            (_, Stage::Running) if !background => Outcome::TimedOut(patience),
+            (_, stage) => match self.adopt(&running) {
+                Some(id) => Outcome::of(stage, Some(id)),
+                None => Outcome::TooManyJobs,
+            },
+        };
+        if matches!(outcome, Outcome::Interrupted | Outcome::TimedOut(_) | Outcome::TooManyJobs) {
+            running.stop().await;
+        }
+        running.result(outcome).await
+    }
+
+    /// Makes a job of `running`, if there is room. An ended job makes way, the oldest first.
+    fn adopt(&self, running: &Arc<Running>) -> Option<u32> {
+        let mut jobs = lock(&self.jobs.by_id);
+        if jobs.len() >= MAX_JOBS {
+            let ended = *jobs.iter().find(|(_, job)| job.stage().is_over())?.0;
+            jobs.remove(&ended);
+        }
+        let id = self.jobs.last_id.fetch_add(1, Ordering::Relaxed) + 1;
+        jobs.insert(id, running.clone());
+        Some(id)
+    }
+
+    fn job(&self, id: u32) -> Option<Arc<Running>> {
+        lock(&self.jobs.by_id).get(&id).cloned()
+    }
+}
+
+/// What these locks guard is whole at every step, so a panic elsewhere does not spoil it.
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// A number of seconds from a model, which may be negative, huge or meant as milliseconds.
+fn seconds(asked: f64, most: Duration) -> Duration {
+    Duration::try_from_secs_f64(asked.max(0.0)).unwrap_or(most).min(most)
+}

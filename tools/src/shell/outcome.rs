@@ -1,0 +1,88 @@
+//! How a call on a command came out, and the result's last line that says so.
+
+use std::fmt;
+use std::os::unix::process::ExitStatusExt;
+use std::process::ExitStatus;
+use std::time::Duration;
+
+use serde_json::{Value, json};
+
+use super::MAX_JOBS;
+use super::running::Stage;
+
+pub(super) enum Outcome {
+    NotRun(String),
+    /// With the job that holds what the shell left running.
+    Exited(ExitStatus, Option<u32>),
+    Running(u32),
+    Stopped(u32),
+    TimedOut(Duration),
+    Interrupted,
+    TooManyJobs,
+    /// The keeper was killed, so the status is unknown.
+    Lost,
+}
+
+impl Outcome {
+    pub(super) fn of(stage: Stage, job: Option<u32>) -> Self {
+        match stage {
+            Stage::Failed(why) => Self::NotRun(why),
+            Stage::Running => job.map_or(Self::Lost, Self::Running),
+            Stage::Survived(status) => Self::Exited(status, job),
+            Stage::Gone(status) => status.map_or(Self::Lost, |status| Self::Exited(status, None)),
+        }
+    }
+
+    pub(super) fn is_error(&self) -> bool {
+        match self {
+            Self::Exited(status, _) => !status.success(),
+            Self::Running(_) | Self::Stopped(_) => false,
+            _ => true,
+        }
+    }
+
+    pub(super) fn note(&self) -> Option<String> {
+        let Self::Exited(_, Some(id)) = self else { return None };
+        Some(format!("[What it started in the background is still running, as job {id}.]"))
+    }
+
+    pub(super) fn details(&self) -> Value {
+        match self {
+            Self::Exited(status, None) => json!({"exitCode": code(*status)}),
+            Self::Exited(status, Some(id)) => json!({"exitCode": code(*status), "job": id}),
+            Self::Running(id) | Self::Stopped(id) => json!({"exitCode": null, "job": id}),
+            Self::TimedOut(_) => json!({"exitCode": null, "timedOut": true}),
+            _ => json!({"exitCode": null}),
+        }
+    }
+}
+
+/// As a shell gives it.
+fn code(status: ExitStatus) -> i32 {
+    status.code().unwrap_or_else(|| 128 + status.signal().unwrap_or(0))
+}
+
+impl fmt::Display for Outcome {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::NotRun(why) => write!(out, "[not run: {why}]"),
+            Self::Exited(status, _) => match status.signal() {
+                Some(signal) => write!(out, "[exit status {}: signal {signal}]", code(*status)),
+                None => write!(out, "[exit status {}]", code(*status)),
+            },
+            Self::Running(id) => write!(out, "[running as job {id}]"),
+            Self::Stopped(id) => write!(out, "[job {id} stopped]"),
+            Self::TimedOut(limit) => write!(
+                out,
+                "[timed out after {} s and was stopped; if it needs longer, raise `timeout` or use \
+                 `background`]",
+                limit.as_secs_f64()
+            ),
+            Self::Interrupted => write!(out, "[interrupted by the user]"),
+            Self::TooManyJobs => {
+                write!(out, "[stopped: {MAX_JOBS} jobs are running already; stop one first]")
+            }
+            Self::Lost => write!(out, "[killed, with the process that watched it]"),
+        }
+    }
+}
