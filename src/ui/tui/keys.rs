@@ -61,9 +61,9 @@ fn answer(state: &mut State, key: KeyCode) -> Option<Option<Action>> {
         }
         // Someone in the middle of a sentence has not read the question.
         (Question::Approve { quiet_since, .. }, Some(_))
-            if !state.editor.is_empty()
-                && std::mem::replace(quiet_since, Instant::now()).elapsed() < TYPING_PAUSE =>
+            if !state.editor.is_empty() && quiet_since.elapsed() < TYPING_PAUSE =>
         {
+            *quiet_since = Instant::now();
             return None;
         }
         (Question::Approve { request, .. }, Some('y')) => {
