@@ -1,5 +1,6 @@
 //! OpenAI Chat Completions, as OpenAI and the many compatible servers speak it.
 
+mod calls;
 mod reply;
 mod request;
 
