@@ -35,3 +35,9 @@ pub(crate) fn cause(error: reqwest::Error) -> String {
         std::iter::successors(Some(&error as &dyn std::error::Error), |error| error.source());
     causes.last().map(ToString::to_string).unwrap_or_default()
 }
+
+/// `url` without the user name and query, where a gateway's secret may stand.
+pub(crate) fn shown(url: &str) -> String {
+    let public = |url: reqwest::Url| url.origin().ascii_serialization() + url.path();
+    reqwest::Url::parse(url).map_or_else(|_| url.into(), public)
+}

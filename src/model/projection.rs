@@ -28,11 +28,8 @@ pub(crate) fn project(request: &Request, model: &ModelInfo) -> Vec<Arc<Message>>
             Message::Assistant(_) | Message::ToolResult(_) => {}
         }
     }
-    let mut messages = projection.messages;
-    if messages.last().is_none_or(|last| matches!(**last, Message::Assistant(_))) {
-        messages.push(Arc::new(Message::note("Go on.")));
-    }
-    messages
+    projection.hand_over();
+    projection.messages
 }
 
 struct Projection<'a> {
@@ -45,6 +42,13 @@ struct Projection<'a> {
 }
 
 impl Projection<'_> {
+    /// A model speaks only after someone else has.
+    fn hand_over(&mut self) {
+        if self.messages.last().is_none_or(|last| matches!(**last, Message::Assistant(_))) {
+            self.messages.push(Arc::new(Message::note("Go on.")));
+        }
+    }
+
     fn add_reply(
         &mut self,
         stored: &Arc<Message>,
@@ -54,10 +58,7 @@ impl Projection<'_> {
         if reply.calls().next().is_none() && reply.text().trim().is_empty() {
             return;
         }
-        if self.messages.is_empty() {
-            self.messages
-                .push(Arc::new(Message::note("(The start of the conversation is left out.)")));
-        }
+        self.hand_over();
         let own = reply.is_by(self.model);
         let signed = own
             && reply.prefix.as_ref().is_some_and(|digest| {

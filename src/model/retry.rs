@@ -30,3 +30,17 @@ pub(crate) fn delay(error: &mut ProviderError, retries: u32) -> Option<Duration>
     let backoff = (FIRST_DELAY * 2u32.pow(retries)).mul_f64(0.75 + fastrand::f64() / 2.0);
     Some(backoff.max(asked))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_failure_that_never_clears_ends_within_twenty_seconds() {
+        let mut error = ProviderError::new(FailureKind::Transient, "Down.");
+        let waits: Vec<_> = (0..100).map_while(|retries| delay(&mut error, retries)).collect();
+        assert!(waits.len() == 5 && waits.is_sorted() && waits[0] < Duration::from_secs(1));
+        assert!(waits.iter().sum::<Duration>() < Duration::from_secs(20));
+        assert!(error.message.starts_with("Down. Gave up after 5 retries"));
+    }
+}

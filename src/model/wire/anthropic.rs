@@ -6,6 +6,7 @@ use agent_tools::Content;
 use serde_json::{Value, json};
 
 use super::{Decoder, Draft, Exchange, Fault, Remote, Step, count_of, push_turn, text_of};
+use crate::model::projection::without_images;
 use crate::model::{
     Block, Delta, FailureKind, Message, Replay, Request, StopReason, Thinking, ToolCall, Usage,
 };
@@ -92,15 +93,19 @@ fn messages(request: &Request) -> Vec<Value> {
         let (role, blocks) = match &**message {
             Message::User(user) => ("user", user.content.iter().map(part).collect()),
             Message::Assistant(reply) => {
-                ("assistant", reply.content.iter().filter_map(replayed).collect())
+                // A reply may not end in thinking, as one that was cut off can.
+                let mut blocks = &reply.content[..];
+                while let [rest @ .., Block::Thinking { .. }] = blocks {
+                    blocks = rest;
+                }
+                ("assistant", blocks.iter().filter_map(replayed).collect())
             }
             Message::ToolResult(result) => {
-                let allowed = result
-                    .content
-                    .iter()
-                    .filter(|part| !result.is_error || part.as_text().is_some());
+                let why = "an error cannot hold one";
+                let plain = result.is_error.then(|| without_images(message, why)).flatten();
                 let mut block = json!({ "type": "tool_result", "tool_use_id": result.tool_call_id, "is_error": result.is_error });
-                block["content"] = allowed.map(part).collect();
+                block["content"] =
+                    plain.as_ref().unwrap_or(message).parts().iter().map(part).collect();
                 ("user", vec![block])
             }
         };

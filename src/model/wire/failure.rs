@@ -12,6 +12,7 @@ const MAX_QUOTED_BYTES: usize = 600;
 
 const SHORTEN: &str =
     "The conversation is over the model's context window: shorten it, or use a larger model.";
+const IF_AGAIN: &str = "If it happens again, use another model.";
 
 const OVERFLOW: [&str; 17] = [
     "context_length_exceeded",
@@ -60,7 +61,8 @@ const BAD_KEY: [&str; 5] = [
 ];
 const RATE_LIMIT: [&str; 4] =
     ["rate limit", "rate_limit", "tokens per minute", "resource_exhausted"];
-const BAD_SIGNATURE: [&str; 5] = [
+const BAD_SIGNATURE: [&str; 6] = [
+    "thought_signature",
     "bound to a different conversation",
     "invalid `signature`",
     "invalid signature",
@@ -150,24 +152,31 @@ fn classify(
     let server_side = code.is_none_or(|code| matches!(code, 408 | 409 | 429 | 500..));
 
     let check_key = format!("{}.", remote.key_advice);
-    let (mut kind, advice) = match code {
+    let (mut kind, mut advice) = match code {
         _ if code == Some(402) || says(&OUT_OF_MONEY) && !remote.quirks.quota_is_rate_limit => {
             (FailureKind::Auth, "Check the account's credit and spending limits.")
         }
         _ if matches!(code, Some(401 | 403)) || says(&BAD_KEY) => (FailureKind::Auth, &*check_key),
-        _ if code == Some(429) || says(&RATE_LIMIT) => (FailureKind::Transient, ""),
-        _ if code == Some(413) || says(&OVERFLOW) || report["code"] == "1261" => {
-            (FailureKind::Overflow, SHORTEN)
+        // No wait lets through a request that is larger than a whole minute's allowance.
+        _ if code == Some(413) || says(&["request too large"]) => {
+            (FailureKind::Overflow, "Shorten the conversation, or use another model.")
         }
+        // A 422 quotes the request, which may speak of anything.
+        _ if code == Some(429) || code != Some(422) && says(&RATE_LIMIT) => {
+            (FailureKind::Transient, "")
+        }
+        // llama.cpp says this with a 500, and OpenRouter with a 404.
+        _ if says(&["image input"]) => (FailureKind::Image, IF_AGAIN),
+        _ if says(&OVERFLOW) || report["code"] == "1261" => (FailureKind::Overflow, SHORTEN),
         _ if server_side || says(&["tool_use_failed"]) => (FailureKind::Transient, ""),
         Some(404) => (FailureKind::Fatal, "Check the model's id and the base URL."),
         Some(300..400) => (FailureKind::Fatal, "It redirects to another host: check the base URL."),
-        _ if says(&BAD_SIGNATURE) => (FailureKind::Signature, ""),
-        _ if says(&["image"]) => (FailureKind::Image, ""),
+        _ if says(&BAD_SIGNATURE) => (FailureKind::Signature, IF_AGAIN),
+        _ if says(&["image", "multimodal", "multi-modal"]) => (FailureKind::Image, IF_AGAIN),
         _ => (FailureKind::Fatal, "Check the model's id and settings, or use another model."),
     };
     match (header("x-should-retry"), kind) {
-        (Some("false"), FailureKind::Transient) => kind = FailureKind::Fatal,
+        (Some("false"), FailureKind::Transient) => (kind, advice) = (FailureKind::Fatal, IF_AGAIN),
         (Some("true"), FailureKind::Fatal) => kind = FailureKind::Transient,
         _ => {}
     }
@@ -179,8 +188,9 @@ fn classify(
         cause += &format!(" ({})", quote(raw));
     }
     let cause = if cause.is_empty() { "no message" } else { cause.trim_end_matches('.') };
+    let stop = if cause.ends_with(['?', '!', '。']) { "" } else { "." };
     let status = status.map(|status| format!("HTTP {status}: ")).unwrap_or_default();
-    let mut error = ProviderError::new(kind, format!("{status}{cause}. {advice}").trim_end());
+    let mut error = ProviderError::new(kind, format!("{status}{cause}{stop} {advice}").trim_end());
     error.retry_after = (header("retry-after-ms")
         .and_then(|ms| seconds(ms.parse::<f64>().ok()? / 1e3)))
     .or_else(|| wait_in_header(header("retry-after")?))
@@ -197,9 +207,18 @@ fn status_within(report: &Value) -> Option<u16> {
     let number = |value: &Value| value.as_u64().or_else(|| value.as_str()?.parse().ok());
     let stated = [&report["code"], &report["status"]].into_iter().find_map(number);
     stated.filter(|code| (400..600).contains(code)).map(|code| code as u16).or_else(|| {
-        let names =
-            format!("{} {} {}", report["type"], report["code"], report["status"]).to_lowercase();
-        let request_at_fault = ["invalid", "not_found", "bad_request", "content_filter", "policy"];
+        let names = format!("{} {} {}", report["type"], report["code"], report["status"])
+            .to_lowercase()
+            .replace('_', "");
+        let request_at_fault = [
+            "invalid",
+            "notfound",
+            "badrequest",
+            "unsupported",
+            "image",
+            "contentfilter",
+            "policy",
+        ];
         request_at_fault.iter().any(|name| names.contains(name)).then_some(400)
     })
 }
@@ -265,7 +284,12 @@ fn quote(text: &str) -> String {
 /// Servers echo keys in their errors. A very short value is a placeholder, not a secret.
 fn redact(remote: &Remote, text: String) -> String {
     let headers = remote.headers.iter().filter_map(|(_, value)| value.rsplit(' ').next());
-    (remote.key.as_deref().into_iter().chain(headers))
+    let url = reqwest::Url::parse(&remote.base_url).ok();
+    let in_url = url.iter().flat_map(|url| {
+        let query = url.query().unwrap_or_default().split('&');
+        query.filter_map(|pair| Some(pair.split_once('=')?.1)).chain(url.password())
+    });
+    (remote.key.as_deref().into_iter().chain(headers).chain(in_url))
         .filter(|secret| secret.len() >= 6)
         .fold(text, |text, secret| text.replace(secret, "[redacted]"))
 }

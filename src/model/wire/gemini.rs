@@ -168,7 +168,7 @@ impl Decoder for GeminiDecoder {
             }
             reason => return Err(Fault::refused(reason)),
         }
-        Ok(Step::End)
+        Ok(if usage.is_object() { Step::End } else { Step::Complete })
     }
 }
 

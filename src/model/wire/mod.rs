@@ -5,6 +5,7 @@ mod chat;
 mod draft;
 mod failure;
 mod gemini;
+mod optional;
 mod quirks;
 mod responses;
 mod transport;
@@ -17,7 +18,7 @@ use serde_json::Value;
 use self::draft::Draft;
 use self::failure::Fault;
 pub(crate) use self::quirks::Quirks;
-use super::{ModelInfo, Provider, ReplyStream, Request, Thinking};
+use super::{Chunk, ModelInfo, Provider, ReplyStream, Request, Thinking};
 
 /// Reasoning models may think for minutes without sending a byte.
 pub(crate) const DEFAULT_IDLE_TIMEOUT: Duration = Duration::from_secs(300);
@@ -48,6 +49,7 @@ pub struct Remote {
     key_advice: String,
     headers: Vec<(String, String)>,
     quirks: Quirks,
+    refused: optional::Refused,
     idle_timeout: Duration,
     client: tokio::sync::OnceCell<reqwest::Client>,
 }
@@ -62,6 +64,7 @@ impl Remote {
             key_advice: "Check the API key".into(),
             headers: Vec::new(),
             quirks: Quirks::default(),
+            refused: optional::Refused::default(),
             idle_timeout: DEFAULT_IDLE_TIMEOUT,
             client: tokio::sync::OnceCell::new(),
         }
@@ -101,6 +104,17 @@ impl Remote {
         request.max_tokens.map(|asked| asked.min(self.model.max_output.unwrap_or(asked)))
     }
 
+    fn exchange(&self, request: &Request) -> Exchange {
+        let mut exchange = match self.protocol {
+            Protocol::Chat => chat::exchange(self, request),
+            Protocol::Responses => responses::exchange(self, request),
+            Protocol::Anthropic => anthropic::exchange(self, request),
+            Protocol::Gemini => gemini::exchange(self, request),
+        };
+        quirks::merge(&mut exchange.body, &self.quirks.body);
+        exchange
+    }
+
     fn bearer(&self) -> Vec<(&'static str, String)> {
         self.key.iter().map(|key| ("authorization", format!("Bearer {key}"))).collect()
     }
@@ -112,13 +126,26 @@ impl Provider for Remote {
     }
 
     fn stream<'a>(&'a self, request: &'a Request) -> ReplyStream<'a> {
-        let exchange = match self.protocol {
-            Protocol::Chat => chat::exchange(self, request),
-            Protocol::Responses => responses::exchange(self, request),
-            Protocol::Anthropic => anthropic::exchange(self, request),
-            Protocol::Gemini => gemini::exchange(self, request),
-        };
-        Box::pin(transport::run(self, exchange))
+        Box::pin(async_stream::stream! {
+            'anew: loop {
+                let mut exchange = self.exchange(request);
+                let sent = self.refused.strip(&mut exchange.body);
+                let mut begun = false;
+                for await chunk in transport::run(self, exchange) {
+                    if !begun
+                        && let Err(error) = &chunk
+                        && let Some(setting) = self.refused.learn(sent, error)
+                    {
+                        let name = self.model.name();
+                        yield Ok(Chunk::Notice(format!("{name} refuses {setting}. Going on without.")));
+                        continue 'anew;
+                    }
+                    begun = true;
+                    yield chunk;
+                }
+                break;
+            }
+        })
     }
 }
 

@@ -14,8 +14,8 @@ use serde_json::Value;
 use sse_stream::{Sse, SseByteStream};
 use tokio::time::timeout;
 
-use super::{Decoder, Draft, Exchange, Fault, Remote, Step, quirks};
-use crate::model::{Chunk, Delta, FailureKind, ProviderError, tls};
+use super::{Decoder, Draft, Exchange, Fault, Remote, Step};
+use crate::model::{Chunk, Delta, FailureKind, ProviderError, fetch, tls};
 
 const MAX_EVENT_BYTES: usize = 16 << 20;
 /// Of text, reasoning and arguments: some four million tokens.
@@ -68,7 +68,7 @@ async fn send(
     path: &str,
     query: Option<(&str, &str)>,
     own: Vec<(&str, String)>,
-    mut body: Value,
+    body: Value,
 ) -> Result<Response, Fault> {
     let fatal = |cause: String| Fault::Other(FailureKind::Fatal, cause);
     let mut url =
@@ -78,8 +78,7 @@ async fn send(
     if let Some((name, value)) = query {
         url.query_pairs_mut().append_pair(name, value);
     }
-    // Without the user name and query, where a gateway's secret may stand.
-    let shown = format!("{}{}", url.origin().ascii_serialization(), url.path());
+    let shown = fetch::shown(url.as_str());
 
     let mut headers = HeaderMap::new();
     let standard = [("content-type", "application/json"), ("accept", "text/event-stream")];
@@ -95,7 +94,6 @@ async fn send(
         value.set_sensitive(true);
         headers.insert(name, value);
     }
-    quirks::merge(&mut body, &remote.quirks.body);
     let bytes = serde_json::to_vec(&body).map_err(|error| fatal(error.to_string()))?;
     drop(body);
 
@@ -144,6 +142,14 @@ async fn rest_of(mut bytes: Vec<u8>, body: &mut Body) -> String {
     };
     let _ = timeout(5 * AFTERTHOUGHT, read).await;
     String::from_utf8_lossy(&bytes).into_owned()
+}
+
+/// Some servers put an empty `error` in every event.
+fn is_error(event: &Value) -> bool {
+    let error = &event["error"];
+    error.as_object().is_some_and(|fields| fields.values().any(|value| !value.is_null()))
+        || error.as_str().is_some_and(|text| !text.is_empty())
+        || event["object"] == "error"
 }
 
 impl BodyError {
@@ -267,7 +273,7 @@ impl Reader {
         }
         let json = match serde_json::from_str::<Value>(&data) {
             _ if name == Some("error") => return Err(Fault::Reported { status: None, body: data }),
-            Ok(json) if !json["error"].is_null() || json["object"] == "error" => {
+            Ok(json) if is_error(&json) => {
                 return Err(Fault::reported(&json));
             }
             Ok(json) => json,
@@ -284,7 +290,8 @@ impl Reader {
         match self.decoder.feed(&json, &mut self.draft)? {
             Step::Unknown if self.step == Step::Unknown => drop(self.stranger.get_or_insert(data)),
             Step::Unknown => {}
-            Step::More if self.step == Step::Complete => {}
+            // More of the reply after a finish reason shows that it was not the last.
+            Step::More if self.step == Step::Complete && self.draft.deltas.is_empty() => {}
             Step::End if self.stranger.is_some() && json.is_string() => {
                 return Err(Fault::Foreign(self.stranger.take().unwrap_or_default()));
             }

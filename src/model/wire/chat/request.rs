@@ -81,8 +81,9 @@ fn messages(quirks: &Quirks, request: &Request) -> Vec<Value> {
 }
 
 fn push_user(messages: &mut Vec<Value>, quirks: &Quirks, parts: &[Content]) {
-    if quirks.assistant_after_tool && messages.last().is_some_and(|last| last["role"] == "tool") {
-        messages.push(json!({ "role": "assistant", "content": "I have the results." }));
+    let follows = |last: &Value| last["role"] == "tool" || last["role"] == "user";
+    if quirks.alternate_roles && messages.last().is_some_and(follows) {
+        messages.push(json!({ "role": "assistant", "content": "Noted." }));
     }
     let part = |part: &Content| match part {
         Content::Image { data, mime_type, .. } => {
