@@ -45,6 +45,7 @@ impl Models {
     pub(crate) async fn refresh(&self) -> Result<usize, String> {
         let url = variable("AGENT_MODELS_URL").unwrap_or(models_dev::URL.into());
         let failed = |why: String| {
+            let url = fetch::shown(&url);
             format!("Cannot refresh the catalogue from {url}: {why}. The old one stays in use.")
         };
         let list = fetch::json(&url, None, Duration::from_secs(60)).await.map_err(failed)?;
@@ -89,7 +90,7 @@ impl Models {
         let kind = preset.server.unwrap_or(discovery::LocalServer::Vllm);
         let mut first_failure = None;
         for base_url in preset.base_url.iter().chain(&preset.older_base_url) {
-            let server = format!("{} at {base_url}", preset.name);
+            let server = format!("{} at {}", preset.name, fetch::shown(base_url));
             match discovery::models(kind, base_url, key.as_deref()).await {
                 Ok(found) => {
                     let named = found
