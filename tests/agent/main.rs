@@ -2,13 +2,20 @@
 //! HTTP server.
 
 mod agent_loop;
+mod catalogue;
 mod command_line;
+mod conformance;
+mod errors;
 mod file_changes;
 mod file_reading;
+mod histories;
 mod labs;
 mod library;
 #[cfg(feature = "local")]
 mod local_model;
+mod network;
 mod permissions;
+mod providers;
+mod streams;
 mod support;
 mod tui;

@@ -4,6 +4,7 @@ mod project;
 mod reply;
 mod server;
 mod terminal;
+mod vendor;
 
 use std::time::{Duration, Instant};
 
@@ -11,6 +12,7 @@ pub(crate) use project::{Output, Project};
 pub(crate) use reply::Reply;
 pub(crate) use server::{Received, Response, Server};
 pub(crate) use terminal::Terminal;
+pub(crate) use vendor::{Item, KEY, Vendor};
 
 /// Only a hung test waits this long.
 const PATIENCE: Duration = Duration::from_secs(60);
