@@ -116,6 +116,9 @@ fn a_preset_of_the_users_has_its_headers_quirks_and_key_command() {
     assert!(failed.contains("key_command failed") && !failed.contains("from-command"), "{failed}");
     assert_has(run("true").exits(2).stderr, "printed nothing");
     assert_has(Output::of(config("echo k").bare().args(flags)).exits(2).stderr, "TOKEN to be set");
+    project.config("providers.llamacpp.quirks.body.top_k = 5");
+    project.run(&server, &["--model=llama.cpp/a", "go"]).exits(0);
+    assert_eq!(server.request(1).body["top_k"], 5);
     project.config("providers.a.like = 'b'\nproviders.b.like = 'a'");
     assert_has(project.run(&server, &["go"]).exits(2).stderr, "circle");
 }
