@@ -6,7 +6,8 @@ use std::time::Duration;
 use clap::Parser;
 
 use crate::app::{App, Flags, SetupError};
-use crate::ui::print::OnAsk;
+use crate::core::Answer;
+use crate::ui::print::{OnAsk, Options};
 use crate::ui::{self, Signals, Subcommand};
 
 /// A terminal coding agent that works with any model, or with no key at all.
@@ -24,6 +25,12 @@ struct Cli {
     /// What -p does where a person would be asked
     #[arg(long, global = true, value_enum, default_value = "deny")]
     on_ask: OnAsk,
+    /// With -c -p: let the call that waits run, and go on
+    #[arg(long, global = true, conflicts_with_all = ["reject", "prompt"])]
+    approve: bool,
+    /// With -c -p: refuse the call that waits, and go on. The prompt, if any, tells the model why
+    #[arg(long, global = true)]
+    reject: bool,
     #[command(flatten)]
     flags: Flags,
     #[command(subcommand)]
@@ -49,18 +56,30 @@ pub fn command_line() -> ExitCode {
     ExitCode::from(status.unwrap_or_else(|failure| failure.report()))
 }
 
-async fn run(cli: Cli) -> Result<u8, ui::Failure> {
+async fn run(mut cli: Cli) -> Result<u8, ui::Failure> {
     if cli.json && !cli.print {
         return Err(SetupError::new("--json needs -p.").into());
     }
     if let Some(command) = cli.command {
         return command.run(&cli.flags).await;
     }
+    let resumes = cli.flags.r#continue || cli.flags.resume.is_some();
+    if (cli.approve || cli.reject) && !(resumes && cli.print) {
+        return Err(SetupError::new("--approve and --reject need -p, and -c or -r.").into());
+    }
+    if cli.flags.resume.as_deref() == Some("") {
+        cli.flags.resume = Some(ui::pick_session(!cli.print)?);
+    }
     let prompt = cli.prompt.join(" ");
     let app = App::start(cli.flags, |project| !cli.print && ui::ask_to_trust(project))?;
     let signals = Signals::listen()?;
     if cli.print {
-        ui::print::run(app, prompt, cli.json, cli.on_ask, signals).await
+        let answer = cli
+            .approve
+            .then_some(Answer::Allow)
+            .or_else(|| cli.reject.then(|| Answer::Deny(prompt.clone())));
+        ui::print::run(app, Options { prompt, answer, json: cli.json, on_ask: cli.on_ask }, signals)
+            .await
     } else {
         ui::tui::run(app, prompt, signals).await
     }

@@ -23,6 +23,7 @@ mod app;
 mod cli;
 mod core;
 pub mod model;
+mod session;
 mod ui;
 
 pub use agent_tools as tools;

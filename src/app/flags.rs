@@ -62,6 +62,12 @@ pub(crate) struct Flags {
     /// Treat another folder as part of the project
     #[arg(long, global = true, value_name = "DIR")]
     pub(super) add_dir: Vec<PathBuf>,
+    /// Continue this folder's latest session
+    #[arg(short, long, global = true)]
+    pub(crate) r#continue: bool,
+    /// Continue the session with this id, or pick one
+    #[arg(short, long, global = true, value_name = "ID", num_args = 0..=1, default_missing_value = "", conflicts_with = "continue")]
+    pub(crate) resume: Option<String>,
     /// Store nothing
     #[arg(long, global = true)]
     pub(super) no_session: bool,

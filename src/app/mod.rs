@@ -1,6 +1,7 @@
 //! Wires settings, a model, tools and commands into the one `App` that every front end drives.
 
 mod after_edit;
+mod briefing;
 mod builtin_model;
 mod commands;
 mod config;
@@ -8,12 +9,14 @@ mod flags;
 #[cfg(feature = "local")]
 mod hub_settings;
 mod keys;
+mod knowledge;
 mod model_list;
 mod models;
 mod paths;
 mod permissions;
 mod presets;
-mod system_prompt;
+mod sessions;
+mod startup;
 mod toolset;
 mod trust;
 
@@ -22,16 +25,22 @@ use std::sync::Arc;
 use agent_tools::{Shell, Workspace};
 
 use self::after_edit::AfterEdit;
+use self::briefing::Briefing;
 pub(crate) use self::commands::Input;
 use self::config::Config;
 pub(crate) use self::flags::Flags;
+pub(crate) use self::knowledge::Knowledge;
+use self::knowledge::instructions::Subfolders;
 pub(crate) use self::models::Models;
 pub use self::models::connect;
 use self::paths::Paths;
+use self::sessions::Session;
+pub(crate) use self::sessions::store;
 pub(crate) use self::trust::ProjectConfig;
 use self::trust::ReportConfigChanges;
 use crate::core::{Agent, Ending, EventKind, History, Limits, Policy, Run, Scope, Severity};
-use crate::model::{ModelInfo, Provider, Usage};
+use crate::model::{Message, ModelInfo, Provider, Usage};
+use crate::session::compaction::Compactor;
 
 /// A flag, a setting or a command that cannot be used as given. The message says what to do.
 #[derive(Debug, thiserror::Error)]
@@ -45,66 +54,43 @@ impl SetupError {
 }
 
 pub(crate) struct App {
+    /// The flags as they were typed.
+    given: Flags,
+    /// The same, with what the session and commands have added.
     flags: Flags,
     config: Config,
-    models: Models,
     paths: Paths,
     workspace: Workspace,
     policy: Policy,
     shell: Shell,
-    /// Made once, so that later requests begin as the earlier ones did.
-    system: String,
+    knowledge: Knowledge,
+    models: Models,
+    /// What `provider` was made from.
+    model_name: String,
     provider: Arc<dyn Provider>,
-    id: String,
+    session: Session,
     history: History,
+    /// The session's system prompt.
+    briefing: Briefing,
+    compactor: Compactor,
     usage: Usage,
     /// What start-up has to tell the user.
     notices: Vec<(Severity, String)>,
+    /// Warnings that would otherwise come again with each prompt.
+    warned: Vec<String>,
 }
 
 impl App {
-    /// `ask_to_trust` is called if the project has configuration that is not yet trusted.
-    pub(crate) fn start(
-        flags: Flags,
-        ask_to_trust: impl FnOnce(&ProjectConfig) -> bool,
-    ) -> Result<Self, SetupError> {
-        let paths = Paths::find()?;
-        let mut notices = Vec::new();
-        let project = ProjectConfig::read(&paths.project);
-        let trusted = flags.trust
-            || project.is_trusted(&paths)?
-            || ask_to_trust(&project) && project.trust(&paths).map(|()| true)?;
-        if !trusted {
-            let advice = "To use it, pass --trust, or start `agent` here and say yes";
-            notices.push((
-                Severity::Warning,
-                format!("Ignoring {}: this project is not trusted. {advice}.", project.names()),
-            ));
-        }
-        let config = Config::load(&paths, trusted.then_some(&project), &mut notices)?;
-        let workspace = paths.workspace(&flags.add_dir)?;
-        let mut models = Models::new(&config, &paths)?;
-        let provider = models.choose(&flags, &mut notices)?;
-        let mut app = Self {
-            policy: permissions::policy(&flags, &config, &paths, &workspace, &mut notices)?,
-            shell: permissions::shell(&config, &paths, &workspace, &models),
-            system: String::new(),
-            paths,
-            models,
-            id: format!("{:012x}", fastrand::u64(..1 << 48)),
-            history: History::new(),
-            usage: Usage::default(),
-            flags,
-            config,
-            workspace,
-            provider,
-            notices,
-        };
-        app.system = app.system_prompt()?;
-        // A mistake in `--tools` is reported now, not at the first prompt.
-        app.agent()?;
-        app.notices.extend(app.unknown_price().map(|warning| (Severity::Warning, warning)));
-        Ok(app)
+    pub(crate) fn session(&self) -> &Session {
+        &self.session
+    }
+
+    pub(crate) fn history(&self) -> &History {
+        &self.history
+    }
+
+    pub(crate) fn knowledge(&self) -> &Knowledge {
+        &self.knowledge
     }
 
     pub(crate) fn model(&self) -> &ModelInfo {
@@ -125,7 +111,7 @@ impl App {
 
     pub(crate) fn session_event(&self) -> EventKind {
         let cwd = self.workspace.cwd().display().to_string();
-        EventKind::Session { id: self.id.clone(), cwd, model: self.model().name() }
+        EventKind::Session { id: self.session.id().into(), cwd, model: self.model().name() }
     }
 
     /// Acts on one input. The app comes back with the run's result.
@@ -135,9 +121,14 @@ impl App {
         limits.max_steps =
             self.flags.max_steps.or(self.config.max_steps).map_or(limits.max_steps, u32::from);
         Run::new(limits, |scope| async move {
-            let ending =
-                self.handle(input, &scope).await.unwrap_or_else(|error| Ending::error(error.0));
+            let ending = self
+                .handle(input, &scope)
+                .await
+                .unwrap_or_else(|error| Ending { misuse: true, ..Ending::error(error.0) });
             self.usage += scope.usage();
+            if let Err(error) = self.keep_settings() {
+                scope.warn(format!("Saving the session's settings failed: {error}.")).await;
+            }
             (ending, self)
         })
     }
@@ -148,37 +139,69 @@ impl App {
 
     fn unknown_price(&self) -> Option<String> {
         let name = self.model().name();
-        (self.max_cost().is_some() && self.model().price.is_none()).then(|| format!(
-"The price of {name} is unknown, so --max-cost cannot stop this run. Set `price` under [models.\"{name}\"] in config.toml."))
+        let advice = format!("Set `price` under [models.\"{name}\"] in config.toml");
+        let unknown = self.max_cost().is_some() && self.model().price.is_none();
+        unknown.then(|| {
+            format!("The price of {name} is unknown, so --max-cost has no effect. {advice}.")
+        })
     }
 
     async fn handle(&mut self, input: Input, scope: &Scope) -> Result<Ending, SetupError> {
-        let prompt = match input {
-            Input::Prompt(prompt) => Some(prompt),
-            Input::Resume => None,
-            Input::Command(command, arguments) => {
-                return (command.run)(self, &arguments, scope).await;
+        match input {
+            Input::Prompt(prompt) => self.converse(Some(prompt), scope).await,
+            Input::Command(command, arguments) => (command.run)(self, &arguments, scope).await,
+            Input::Resume(None) => self.converse(None, scope).await,
+            Input::Resume(Some(answer)) => {
+                let pending = self.history.pending_approval();
+                let pending = pending.ok_or_else(|| {
+                    SetupError::new("No call waits for approval in this session.")
+                })?;
+                scope.prepare_answer(&pending.id, answer);
+                self.converse(None, scope).await
             }
-        };
-        Ok(self.agent()?.run_in(scope, &mut self.history, prompt).await)
+        }
     }
 
-    fn agent(&self) -> Result<Agent, SetupError> {
-        let (flags, config) = (&self.flags, &self.config);
+    async fn converse(
+        &mut self,
+        prompt: Option<Message>,
+        scope: &Scope,
+    ) -> Result<Ending, SetupError> {
+        let agent = self.agent(scope).await?;
+        // If the disk is full, recording the prompt says so.
+        let _ = self.keep_settings();
+        Ok(agent.run_in(scope, &mut self.history, prompt).await)
+    }
+
+    fn after_edit(&self) -> Result<AfterEdit, SetupError> {
+        AfterEdit::new(&self.config.after_edit, &self.workspace, &self.shell, &self.policy)
+    }
+
+    /// Made anew for each prompt, since settings and instruction files may have changed.
+    async fn agent(&mut self, scope: &Scope) -> Result<Agent, SetupError> {
+        let mut warnings = Vec::new();
+        let now = self.current_briefing(&mut warnings);
+        self.adopt_briefing(&now);
+        for warning in warnings {
+            if !self.warned.contains(&warning) {
+                scope.warn(&warning).await;
+                self.warned.push(warning);
+            }
+        }
+        let (flags, config, subfolders) =
+            (&self.flags, &self.config, Subfolders::new(&self.knowledge));
         let builder = Agent::builder(self.provider.clone())
-            .system(&self.system)
+            .system(self.briefing.text())
+            .remind(self.reminder(now, subfolders.clone()))
+            .rewrite(self.compactor.clone())
             .policy(&self.policy)
+            .middleware(subfolders)
             .middleware(ReportConfigChanges(self.paths.project.clone()))
-            .middleware(AfterEdit::new(
-                &config.after_edit,
-                &self.workspace,
-                &self.shell,
-                &self.policy,
-            )?)
+            .middleware(self.after_edit()?)
             .max_tokens(flags.max_tokens.or(config.max_tokens).map(u32::from))
             .temperature(flags.temperature.or(config.temperature))
             .thinking(flags.thinking.or(config.thinking))
-            .cache_key(&self.id);
+            .cache_key(self.session.id());
         Ok(self.tools()?.into_iter().fold(builder, |builder, tool| builder.tool(tool)).build())
     }
 }

@@ -55,12 +55,12 @@ impl Models {
         Ok(models)
     }
 
-    /// The model of a new session.
+    /// The name of the model to start with.
     pub(super) fn choose(
         &mut self,
         flags: &Flags,
         notices: &mut Vec<(Severity, String)>,
-    ) -> Result<Arc<dyn Provider>, SetupError> {
+    ) -> Result<String, SetupError> {
         let named =
             flags.model.clone().or_else(|| variable("AGENT_MODEL")).or(self.config.model.clone());
         let base_url = flags.base_url.clone().or_else(|| variable("AGENT_BASE_URL"));
@@ -79,7 +79,7 @@ impl Models {
             }
         };
         self.point(&name, base_url.as_deref())?;
-        self.connect(&name)
+        Ok(name)
     }
 
     fn first_with_key(&self) -> Result<Option<String>, SetupError> {

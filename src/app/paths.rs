@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use agent_tools::Workspace;
 
 use super::SetupError;
+use crate::session::Store;
 
 #[derive(Debug, Clone)]
 pub(crate) struct Paths {
@@ -54,6 +55,10 @@ impl Paths {
 
     pub(super) fn sessions(&self) -> PathBuf {
         self.data.join("sessions")
+    }
+
+    pub(super) fn store(&self) -> Store {
+        Store::new(self.sessions(), &self.cwd)
     }
 
     pub(super) fn workspace(&self, added: &[PathBuf]) -> Result<Workspace, SetupError> {

@@ -70,9 +70,13 @@ fn own_paths(paths: &Paths) -> Vec<PathBuf> {
         .into_iter()
         .filter(|folder| !holds_project(folder));
     let mut own: Vec<PathBuf> = folders.cloned().collect();
-    for file in
-        [paths.config_file(), paths.credentials_file(), paths.trust_file(), paths.sessions()]
-    {
+    for file in [
+        paths.config_file(),
+        paths.credentials_file(),
+        paths.trust_file(),
+        paths.sessions(),
+        paths.data.join("memory"),
+    ] {
         if !own.iter().any(|folder| file.starts_with(folder)) {
             own.push(file);
         }

@@ -2,10 +2,12 @@
 
 use agent_tools::{AnyTool, Bash, Edit, Find, Grep, Job, Ls, Read, Write};
 
+use super::knowledge::memory::Remember;
 use super::{App, SetupError, did_you_mean};
 
 /// In the order in which they are offered, whatever the order of `--tools`, to keep caches warm.
-pub(super) const NAMES: [&str; 8] = ["read", "write", "edit", "ls", "grep", "find", "bash", "job"];
+pub(super) const NAMES: [&str; 9] =
+    ["read", "write", "edit", "ls", "grep", "find", "bash", "job", "remember"];
 /// A small model is offered only the file tools, unless more is asked for by name.
 const FOR_SMALL_MODELS: usize = 4;
 const BY_DEFAULT: usize = 8;
@@ -48,6 +50,7 @@ impl App {
             Find::new(workspace).into(),
             Bash::new(&self.shell).into(),
             Job::new(&self.shell).into(),
+            Remember(self.knowledge.clone()).into(),
         ];
         Ok(all.into_iter().filter(|tool| names.contains(&tool.name())).collect())
     }

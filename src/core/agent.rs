@@ -5,9 +5,13 @@ use std::sync::Arc;
 use agent_tools::AnyTool;
 
 use super::conversation::Conversation;
-use super::{Answer, Ending, Finished, History, Limits, Middleware, Policy, Rewrite, Run, Scope};
+use super::{
+    Answer, Ending, Finished, History, Limits, Middleware, Policy, Rewrite, RewriteReason, Run,
+    Scope,
+};
 use crate::model::{Message, Provider, Request, Thinking, ToolSpec};
 
+type Remind = dyn Fn(&[Arc<Message>]) -> Vec<Message> + Send + Sync;
 type Modify = dyn Fn(&mut Request) + Send + Sync;
 
 /// Cheap to clone, and able to run many conversations at once.
@@ -23,6 +27,7 @@ pub struct AgentBuilder {
     pub(super) tools: Vec<AnyTool>,
     pub(super) direct: Vec<String>,
     pub(super) rewrites: Vec<Arc<dyn Rewrite>>,
+    pub(super) reminders: Vec<Arc<Remind>>,
     pub(super) modifiers: Vec<Arc<Modify>>,
     pub(super) middleware: Vec<Arc<dyn Middleware>>,
     pub(super) policy: Option<Policy>,
@@ -37,6 +42,7 @@ impl Agent {
             tools: Vec::new(),
             direct: Vec::new(),
             rewrites: Vec::new(),
+            reminders: Vec::new(),
             modifiers: Vec::new(),
             middleware: Vec::new(),
             policy: None,
@@ -79,6 +85,21 @@ impl Agent {
             .run(prompt)
             .await
             .unwrap_or_else(|ending| ending)
+    }
+
+    /// Offers `history` to the rewrite hooks now, and says whether any changed it.
+    pub(crate) async fn rewrite_in(
+        &self,
+        scope: &Scope,
+        history: &mut History,
+        reason: RewriteReason,
+    ) -> Result<bool, Ending> {
+        Conversation { agent: &self.0, scope, history }.rewrite(reason).await
+    }
+
+    /// The next request, before any hook.
+    pub(crate) fn request(&self, history: &History) -> Request {
+        self.0.request(history)
     }
 
     fn start(&self, mut history: History, prompt: Option<Message>) -> Run {
@@ -124,6 +145,19 @@ impl AgentBuilder {
     pub fn modify(mut self, hook: impl Fn(&mut Request) + Send + Sync + 'static) -> Self {
         self.modifiers.push(Arc::new(hook));
         self
+    }
+
+    /// Before each prompt and each request, appends the notes that `hook` finds the history to lack.
+    pub(crate) fn remind(
+        mut self,
+        hook: impl Fn(&[Arc<Message>]) -> Vec<Message> + Send + Sync + 'static,
+    ) -> Self {
+        self.reminders.push(Arc::new(hook));
+        self
+    }
+
+    pub(super) fn request(&self, history: &History) -> Request {
+        Request { messages: history.messages().to_vec(), ..self.template.clone() }
     }
 
     pub fn middleware(mut self, middleware: impl Middleware) -> Self {

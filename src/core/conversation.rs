@@ -8,7 +8,7 @@ use super::repetition::Repetition;
 use super::{
     AgentBuilder, Ending, Entry, EventKind, History, RewriteContext, RewriteReason, Scope,
 };
-use crate::model::{AssistantMessage, Message, Request, StopReason, Usage};
+use crate::model::{AssistantMessage, Message, StopReason, Usage};
 
 /// How often one request may be mended, by compaction for one, and sent again.
 const MAX_RECOVERIES: usize = 4;
@@ -37,6 +37,7 @@ impl Conversation<'_> {
         let mut was_empty = false;
         loop {
             self.scope.take_step()?;
+            self.add_reminders().await?;
             self.scope.emit(EventKind::TurnStart).await;
             let mut usage = Usage::default();
             let turn = self.turn(&mut usage, &mut repetition).await;
@@ -59,19 +60,35 @@ impl Conversation<'_> {
         }
     }
 
-    /// Takes up what the last run left, and adds the prompt. A resumed call may give the answer.
+    /// Takes up what the last run left, and adds the prompt. With none, the answer may be at hand.
     async fn open(&mut self, prompt: Option<Message>) -> Result<Option<String>, Ending> {
         if prompt.is_none() && self.history.pending_approval().is_some() {
             return self.run_calls(&self.history.open_calls(), false).await;
         }
         self.close_open_calls().await?;
-        match prompt {
-            Some(prompt) => self.add(prompt).await.map(|()| None),
-            None if self.history.is_settled() => {
-                Err(Ending::error("There is nothing to go on with."))
-            }
-            None => Ok(None),
+        let Some(prompt) = prompt else {
+            let nothing = || Ending::error("There is nothing to go on with.");
+            return self
+                .history
+                .messages()
+                .first()
+                .map(|_| self.history.answer())
+                .ok_or_else(nothing);
+        };
+        // A new session's first record is its prompt, so that a kill never leaves one without.
+        if !self.history.messages().is_empty() {
+            self.add_reminders().await?;
         }
+        self.add(prompt).await.map(|()| None)
+    }
+
+    async fn add_reminders(&mut self) -> Result<(), Ending> {
+        for remind in &self.agent.reminders {
+            for note in remind(self.history.messages()) {
+                self.add(note).await?;
+            }
+        }
+        Ok(())
     }
 
     async fn turn(
@@ -116,10 +133,13 @@ impl Conversation<'_> {
 
         let mut recoveries = 0;
         let (unfinished, ending) = loop {
-            let mut request = self.request();
+            let mut request = self.agent.request(self.history);
             self.agent.modifiers.iter().for_each(|modify| modify(&mut request));
             match ask(&*self.agent.provider, request, self.scope, true).await {
-                Ok(reply) => return Ok(reply),
+                Ok(reply) => {
+                    self.notice_truncation(&reply).await;
+                    return Ok(reply);
+                }
                 Err(Failure::Provider(error)) => {
                     recoveries += 1;
                     if recoveries > MAX_RECOVERIES || !self.recover(&error).await? {
@@ -146,7 +166,7 @@ impl Conversation<'_> {
     pub(super) async fn rewrite(&mut self, reason: RewriteReason) -> Result<bool, Ending> {
         let mut rewritten = false;
         for hook in &self.agent.rewrites {
-            let (request, provider) = (&self.request(), &*self.agent.provider);
+            let (request, provider) = (&self.agent.request(self.history), &*self.agent.provider);
             let context = RewriteContext { reason: &reason, request, provider, scope: self.scope };
             if let Some(messages) = hook.rewrite(context).await {
                 self.record(Entry::Rewrite { messages }).await?;
@@ -154,10 +174,6 @@ impl Conversation<'_> {
             }
         }
         Ok(rewritten)
-    }
-
-    fn request(&self) -> Request {
-        Request { messages: self.history.messages().to_vec(), ..self.agent.template.clone() }
     }
 
     async fn add_queued(&mut self, take: fn(&Inbox) -> Vec<Message>) -> Result<bool, Ending> {

@@ -25,11 +25,13 @@ pub struct Ending {
     pub text: String,
     /// What kind of failure it was, if the provider's.
     pub failure: Option<FailureKind>,
+    /// The error is in what the user asked for.
+    pub(crate) misuse: bool,
 }
 
 impl Ending {
     pub fn new(outcome: Outcome, text: impl Into<String>) -> Self {
-        Self { outcome, text: text.into(), failure: None }
+        Self { outcome, text: text.into(), failure: None, misuse: false }
     }
 
     pub fn answered(answer: impl Into<String>) -> Self {

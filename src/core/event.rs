@@ -90,6 +90,19 @@ pub enum EventKind {
         attempt: u32,
         success: bool,
     },
+    /// `reason` is `threshold`, `overflow`, `images` or `manual`.
+    #[non_exhaustive]
+    CompactionStart {
+        reason: String,
+    },
+    /// With an error, the history is as it was.
+    #[non_exhaustive]
+    CompactionEnd {
+        tokens_before: u64,
+        tokens_after: u64,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        error_message: Option<String>,
+    },
     /// The messages that wait to enter the run.
     #[non_exhaustive]
     QueueUpdate {

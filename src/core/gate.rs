@@ -70,6 +70,16 @@ impl<'a> Conversation<'a> {
             return Ok(Ok(cleared));
         }
         let Cleared { call, tool, effects, decision, .. } = &cleared;
+        for effect in effects {
+            if let Effect::Command { no_sandbox: Some(why), .. } = effect {
+                self.scope
+                    .warn_once(
+                        "sandbox",
+                        format!("There is no sandbox here ({why}), so each command asks first."),
+                    )
+                    .await;
+            }
+        }
         let preview = tool.preview(&call.arguments, self.context(decision.grant.clone()));
         let diff = match AssertUnwindSafe(preview).catch_unwind().await {
             Ok(Ok(diff)) => diff,
@@ -102,16 +112,12 @@ impl<'a> Conversation<'a> {
             }
             Some(answer) => answer,
         };
-        self.record(Entry::Answered { id: request.id, answer: answer.clone() }).await?;
+        self.record(Entry::Answered { request: request.id, answer: answer.clone() }).await?;
         Ok(match answer {
-            Answer::Deny(words) => {
-                let words =
-                    if words.trim().is_empty() { "The user rejected it." } else { words.trim() };
-                Err(ToolOutput::error(format!(
-                    "Permission denied: this needs approval, as {}. {words}",
-                    request.reason
-                )))
-            }
+            Answer::Deny(words) => Err(ToolOutput::error(format!(
+                "Permission denied: this needs approval, as {}, and it was rejected. {words}",
+                request.reason
+            ))),
             Answer::Edit(arguments) => {
                 let call = ToolCall::new(&call.id, &call.name, arguments);
                 self.gate(&call).map(|cleared| Cleared { edited: true, ..cleared })

@@ -25,7 +25,17 @@ pub enum Entry {
     #[non_exhaustive]
     Asked { request: Box<ApprovalRequest> },
     #[non_exhaustive]
-    Answered { id: String, answer: Answer },
+    Answered { request: String, answer: Answer },
+}
+
+impl Entry {
+    /// The text, if this is a person's prompt.
+    pub(crate) fn prompt(&self) -> Option<String> {
+        match self {
+            Self::Message { message } if message.is_prompt() => Some(message.text()),
+            _ => None,
+        }
+    }
 }
 
 impl From<Message> for Entry {
@@ -92,13 +102,17 @@ impl History {
         self.seen.clone()
     }
 
-    /// Whether there is no prompt that still waits for its answer.
-    pub(crate) fn is_settled(&self) -> bool {
-        self.messages.last().is_none_or(|last| match &**last {
-            Message::Assistant(reply) => {
-                reply.is_complete() && reply.calls().count() == 0 && !reply.text().trim().is_empty()
-            }
-            _ => false,
+    /// The answer that the conversation ends with, unless work is unfinished.
+    pub(crate) fn answer(&self) -> Option<String> {
+        let is_note =
+            |message: &&Arc<Message>| matches!(&***message, Message::User(user) if user.synthetic);
+        let Message::Assistant(reply) =
+            &**self.messages.iter().rfind(|message| !is_note(message))?
+        else {
+            return None;
+        };
+        Some(reply.text()).filter(|text| {
+            reply.is_complete() && reply.calls().count() == 0 && !text.trim().is_empty()
         })
     }
 

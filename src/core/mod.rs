@@ -19,10 +19,12 @@ mod scope;
 
 pub use agent::{Agent, AgentBuilder};
 pub use approval::{Answer, ApprovalRequest};
+pub(crate) use ask::{Failure, ask};
 pub use ending::{Ending, Outcome};
 pub use event::{Event, EventKind, Severity};
 pub use history::{Entry, History, Journal};
 pub use hooks::{Invocation, Middleware, Next, Rewrite, RewriteContext, RewriteReason};
 pub use policy::{Mode, Policy, RuleError, Verdict};
 pub use run::{Control, Events, Finished, Run};
+pub(crate) use scope::lock;
 pub use scope::{Limits, Scope};

@@ -1,12 +1,33 @@
-//! Mends a history that the provider refuses, so that the refusal is not for ever.
+//! Mends a history that the provider refuses, so that the refusal is not for ever, and notices one
+//! that it cuts in silence.
 
 use std::sync::Arc;
 
 use super::conversation::Conversation;
 use super::{Ending, Entry, RewriteReason};
-use crate::model::{FailureKind, Message, ProviderError, projection};
+use crate::model::{AssistantMessage, FailureKind, Message, ProviderError, estimate, projection};
 
 impl Conversation<'_> {
+    /// Some local servers drop the start of a long prompt without a word; only their count tells.
+    pub(super) async fn notice_truncation(&self, reply: &AssistantMessage) {
+        let (counted, model) = (reply.usage.prompt(), self.agent.provider.model());
+        // No server's window is smaller, and a small model's provider shortens results itself.
+        if !(2_000..40_000).contains(&counted) || model.small {
+            return;
+        }
+        let request = self.agent.request(self.history);
+        let sent = estimate::fixed(&request) + estimate::messages(&request.messages);
+        if counted * 2 < sent {
+            let warning = format!(
+                "{} counted {counted} prompt tokens of about {sent} sent, so the server seems to truncate the \
+ conversation. Raise its context window (for Ollama, OLLAMA_CONTEXT_LENGTH), or set `context` for this model \
+ in config.toml.",
+                model.provider
+            );
+            self.scope.warn_once("truncation", warning).await;
+        }
+    }
+
     /// Whether the history has changed in a way that may get the request through.
     pub(super) async fn recover(&mut self, error: &ProviderError) -> Result<bool, Ending> {
         let (mend, what): (fn(&Message) -> Option<Message>, _) = match error.kind {

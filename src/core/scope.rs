@@ -1,5 +1,6 @@
 //! What all the agents of one run share: events, approvals, budget and cancel.
 
+use std::collections::HashSet;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use agent_tools::ToolContext;
@@ -47,6 +48,7 @@ struct Shared {
     used: Mutex<Used>,
     inbox: Inbox,
     approvals: Approvals,
+    warned: Mutex<HashSet<&'static str>>,
 }
 
 #[derive(Default)]
@@ -156,24 +158,38 @@ impl Scope {
         lock(&self.shared.used).usage += usage;
     }
 
-    /// Claims one model request, or says why there is none to be had.
-    pub(super) fn take_step(&self) -> Result<(), Ending> {
-        let Limits { max_steps, max_cost, spent } = self.shared.limits;
-        let mut used = lock(&self.shared.used);
-        let cost = spent + used.usage.cost.total;
-        let limit = |reason| Err(Ending::new(Outcome::Limit, reason));
+    /// Says why no more may be spent, if that is so.
+    pub(crate) fn within_budget(&self) -> Result<(), Ending> {
+        let Limits { max_cost, spent, .. } = self.shared.limits;
+        let cost = spent + self.usage().cost.total;
         match max_cost {
             _ if self.is_cancelled() => Err(Ending::interrupted()),
-            Some(cap) if cost >= cap => limit(format!(
-                "Stopped at the cost limit: ${cost:.4} spent of ${cap} (--max-cost)."
+            Some(cap) if cost >= cap => Err(Ending::new(
+                Outcome::Limit,
+                format!("Stopped at the cost limit: ${cost:.4} spent of ${cap} (--max-cost)."),
             )),
-            _ if used.steps >= max_steps => {
-                limit(format!("Stopped at the step limit of {max_steps} (--max-steps)."))
-            }
-            _ => {
-                used.steps += 1;
-                Ok(())
-            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Claims one model request, or says why there is none to be had.
+    pub(super) fn take_step(&self) -> Result<(), Ending> {
+        self.within_budget()?;
+        let (max_steps, mut used) = (self.shared.limits.max_steps, lock(&self.shared.used));
+        if used.steps >= max_steps {
+            return Err(Ending::new(
+                Outcome::Limit,
+                format!("Stopped at the step limit of {max_steps} (--max-steps)."),
+            ));
+        }
+        used.steps += 1;
+        Ok(())
+    }
+
+    /// As [`Self::warn`], unless this run has already warned of `subject`.
+    pub(super) async fn warn_once(&self, subject: &'static str, message: String) {
+        if lock(&self.shared.warned).insert(subject) {
+            self.warn(message).await;
         }
     }
 

@@ -26,6 +26,21 @@ impl Message {
         Self::User(UserMessage { synthetic: true, ..UserMessage::new(vec![Content::text(text)]) })
     }
 
+    /// A note that holds until a newer one has the same topic. Compaction keeps it word for word.
+    pub fn standing_note(topic: impl Into<String>, text: impl Into<String>) -> Self {
+        let note = UserMessage::new(vec![Content::text(text)]);
+        Self::User(UserMessage { synthetic: true, topic: Some(topic.into()), ..note })
+    }
+
+    pub(crate) fn topic(&self) -> Option<&str> {
+        if let Self::User(user) = self { user.topic.as_deref() } else { None }
+    }
+
+    /// Whether a person wrote it.
+    pub(crate) fn is_prompt(&self) -> bool {
+        matches!(self, Self::User(user) if !user.synthetic)
+    }
+
     /// The message's text, without reasoning, calls or images.
     pub fn text(&self) -> String {
         match self {
@@ -78,13 +93,16 @@ pub struct UserMessage {
     /// True if the agent wrote this and the person did not.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub synthetic: bool,
+    /// See [`Message::standing_note`].
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub topic: Option<String>,
     /// Milliseconds since the Unix epoch.
     pub timestamp: u64,
 }
 
 impl UserMessage {
     pub fn new(content: Vec<Content>) -> Self {
-        Self { content, synthetic: false, timestamp: now_ms() }
+        Self { content, synthetic: false, topic: None, timestamp: now_ms() }
     }
 }
 

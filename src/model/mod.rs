@@ -2,6 +2,7 @@
 
 pub(crate) mod catalogue;
 mod error;
+pub(crate) mod estimate;
 pub(crate) mod fetch;
 mod info;
 #[cfg(feature = "local")]
@@ -18,6 +19,7 @@ pub(crate) mod wire;
 pub use error::{FailureKind, ProviderError};
 pub(crate) use info::Rates;
 pub use info::{ModelInfo, Price};
+pub(crate) use message::now_ms;
 pub use message::{
     AssistantMessage, Block, Message, Replay, StopReason, ToolCall, ToolResultMessage, UserMessage,
 };

@@ -2,6 +2,7 @@
 
 pub(crate) mod print;
 mod progress;
+mod session_list;
 mod signals;
 mod stdin;
 mod subcommands;
@@ -12,6 +13,7 @@ mod wording;
 
 use std::io::{self, Write};
 
+pub(crate) use self::session_list::pick_session;
 pub(crate) use self::signals::Signals;
 pub(crate) use self::subcommands::Subcommand;
 pub(crate) use self::trust_prompt::ask_to_trust;

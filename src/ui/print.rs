@@ -20,30 +20,45 @@ pub(crate) enum OnAsk {
     Pause,
 }
 
+pub(crate) struct Options {
+    pub(crate) prompt: String,
+    /// For the approval at which the session is paused.
+    pub(crate) answer: Option<Answer>,
+    pub(crate) json: bool,
+    pub(crate) on_ask: OnAsk,
+}
+
 /// A run in which no person can be asked.
 struct Unattended {
     run: Run<Box<App>>,
     on_ask: OnAsk,
+    /// The approval that an earlier run left. Only `--approve` or `--reject` answers it.
+    pending: Option<String>,
 }
 
 impl Unattended {
     async fn next(&mut self) -> Option<Event> {
         let event = self.run.next().await?;
         if let EventKind::ApprovalRequest(request) = &event.kind {
-            let answer = match self.on_ask {
-                OnAsk::Pause => {
-                    tell(&wording::approval(request));
-                    Answer::Pause
+            let answer = if matches!(self.on_ask, OnAsk::Pause)
+                || self.pending.as_ref() == Some(&request.id)
+            {
+                tell(&wording::approval(request));
+                tell("To answer: agent -c -p --approve, or agent -c -p --reject");
+                Answer::Pause
+            } else {
+                if !request.always.is_empty() {
+                    let flags: String = request
+                        .always
+                        .iter()
+                        .map(|rule| format!(" --allow '{}'", rule.replace('\'', r"'\''")))
+                        .collect();
+                    tell(&format!("To allow this `{}` call, pass{flags}", request.tool_name));
                 }
-                OnAsk::Deny => Answer::Deny(
+                Answer::Deny(
                     "Nobody is here to approve it: go on without it, or say what you need.".into(),
-                ),
+                )
             };
-            if matches!(self.on_ask, OnAsk::Deny) && !request.always.is_empty() {
-                let flags: String =
-                    request.always.iter().map(|rule| format!(" --allow '{rule}'")).collect();
-                tell(&format!("To allow this `{}` call, pass{flags}", request.tool_name));
-            }
             self.run.control().answer(&request.id, answer);
         }
         Some(event)
@@ -52,14 +67,13 @@ impl Unattended {
 
 pub(crate) async fn run(
     mut app: App,
-    prompt: String,
-    json: bool,
-    on_ask: OnAsk,
+    options: Options,
     mut signals: Signals,
 ) -> Result<u8, Failure> {
+    let Options { prompt, answer, json, on_ask } = options;
     let interrupted = exit_status(Outcome::Interrupted);
     let input = tokio::select! {
-        input = input(prompt) => input?,
+        input = input(&app, prompt, answer) => input?,
         () = signals.next() => return Ok(interrupted),
     };
     if !matches!(input, Input::Command(..)) {
@@ -70,6 +84,7 @@ pub(crate) async fn run(
     }
 
     let session = json.then(|| app.session_event().into());
+    let pending = app.history().pending_approval().map(|request| request.id.clone());
     let run = Box::new(app).submit(input);
     let control = run.control();
     // The first signal lets the run tidy up; a second does not wait for that.
@@ -79,21 +94,29 @@ pub(crate) async fn run(
         signals.next().await;
     };
     tokio::select! {
-        status = follow(Unattended { run, on_ask }, session) => Ok(status?),
+        status = follow(Unattended { run, on_ask, pending }, session) => Ok(status?),
         () = twice => Ok(interrupted),
     }
 }
 
-async fn input(prompt: String) -> Result<Input, Failure> {
-    // A wrong command is reported without waiting for stdin.
-    Input::parse(&prompt)?;
+async fn input(app: &App, prompt: String, answer: Option<Answer>) -> Result<Input, Failure> {
+    if answer.is_some() {
+        return Ok(Input::Resume(answer));
+    }
+    // A built-in command, or a wrong one, does not wait for stdin.
+    if let command @ Input::Command(..) = Input::parse(&prompt, app.knowledge())? {
+        return Ok(command);
+    }
     let piped = stdin::piped().await?;
     let parts: Vec<_> =
         [prompt, piped].into_iter().filter(|part| !part.trim().is_empty()).collect();
-    if parts.is_empty() {
-        return Err(SetupError::new("-p needs a prompt, as in: agent -p \"read note.txt\"").into());
+    if !parts.is_empty() {
+        Ok(Input::parse(&parts.join("\n\n"), app.knowledge())?)
+    } else if !app.history().messages().is_empty() {
+        Ok(Input::Resume(None))
+    } else {
+        Err(SetupError::new("-p needs a prompt, as in: agent -p \"read note.txt\"").into())
     }
-    Ok(Input::parse(&parts.join("\n\n"))?)
 }
 
 /// `session` is the first line of the JSON stream, if one is wanted.
@@ -123,7 +146,7 @@ async fn follow(mut run: Unattended, session: Option<Event>) -> io::Result<u8> {
         None if ending.outcome == Outcome::Error => tell(&format!("error: {}", ending.text)),
         None => tell(&ending.text),
     }
-    Ok(exit_status(ending.outcome))
+    Ok(if ending.misuse { 2 } else { exit_status(ending.outcome) })
 }
 
 async fn stream_json(run: &mut Unattended, session: &Event) -> io::Result<()> {

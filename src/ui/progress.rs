@@ -52,6 +52,9 @@ impl Reporter {
             EventKind::AutoRetryStart { attempt, max_attempts, delay_ms, error_message } => {
                 wording::retry(*attempt, *max_attempts, *delay_ms, error_message)
             }
+            EventKind::CompactionEnd { tokens_before, tokens_after, error_message } => {
+                wording::compaction(*tokens_before, *tokens_after, error_message.as_deref())
+            }
             EventKind::Notice { severity, message } => return notice(*severity, message),
             EventKind::TurnEnd { usage } if usage.total_tokens > 0 => {
                 self.turns += 1;

@@ -3,6 +3,7 @@
 use std::io::{self, IsTerminal, Read, Write};
 
 use super::progress::notice;
+use super::session_list::Sessions;
 use super::{Failure, tell, text};
 use crate::app::{Flags, Models, SetupError};
 use crate::model::ModelInfo;
@@ -20,6 +21,8 @@ pub(crate) enum Subcommand {
         #[arg(long, conflicts_with = "refresh")]
         local: bool,
     },
+    /// List, search or delete sessions
+    Sessions(Sessions),
     /// Store a provider's key, typed or piped in
     Login { provider: String },
     /// Remove a stored key
@@ -42,6 +45,7 @@ impl Subcommand {
                 }
                 list_models(&models.list(&query.join(" ")))?;
             }
+            Self::Sessions(sessions) => sessions.run()?,
             Self::Login { provider } => {
                 let models = models()?;
                 models.check_provider(&provider)?;
@@ -118,7 +122,7 @@ async fn local_models(flags: &Flags, query: &str) -> Result<u8, Failure> {
     Ok(0)
 }
 
-fn table(header: &[&str], mut rows: Vec<Vec<String>>) -> io::Result<()> {
+pub(super) fn table(header: &[&str], mut rows: Vec<Vec<String>>) -> io::Result<()> {
     rows.insert(0, header.iter().map(|title| title.to_string()).collect());
     let width =
         |column: usize| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0);

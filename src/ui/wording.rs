@@ -38,6 +38,13 @@ pub(super) fn approval(request: &ApprovalRequest) -> String {
     format!("`{}` needs approval, as {}:\n{what}", request.tool_name, request.reason)
 }
 
+pub(super) fn compaction(before: u64, after: u64, error: Option<&str>) -> String {
+    match error {
+        Some(why) => format!("Could not compact: {}.", why.trim_end_matches('.')),
+        None => format!("Compacted the context from about {before} to {after} tokens."),
+    }
+}
+
 pub(super) fn duration(ms: u64) -> String {
     match ms {
         0..1_000 => format!("{ms} ms"),

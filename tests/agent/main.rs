@@ -4,18 +4,23 @@
 mod agent_loop;
 mod catalogue;
 mod command_line;
+mod compaction;
 mod conformance;
+mod crashes;
 mod errors;
 mod file_changes;
 mod file_reading;
 mod histories;
+mod knowledge;
 mod labs;
 mod library;
 #[cfg(feature = "local")]
 mod local_model;
 mod network;
+mod pause;
 mod permissions;
 mod providers;
+mod sessions;
 mod streams;
 mod support;
 mod tui;

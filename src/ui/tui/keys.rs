@@ -80,11 +80,7 @@ fn answer(state: &mut State, key: KeyCode) -> Option<Option<Action>> {
         (Question::WhyNot { id, draft }, _) if key == KeyCode::Enter => {
             let words = state.editor.take();
             state.editor.insert(draft);
-            let words = if words.trim().is_empty() {
-                words
-            } else {
-                format!("The user rejected it: {words}")
-            };
+
             Some(Action::Answer(id.clone(), Answer::Deny(words)))
         }
         _ => return None,

@@ -18,7 +18,7 @@ use self::keys::Action;
 use self::screen::Screen;
 use self::state::{Question, State, Tone};
 use super::{Failure, Signals, exit_status};
-use crate::app::{App, Input, SetupError};
+use crate::app::{App, Input, Knowledge, SetupError};
 use crate::core::{Event, Outcome, Run};
 
 /// Events come faster than eyes read, so they share frames. Keys are drawn at once.
@@ -34,14 +34,24 @@ pub(crate) async fn run(mut app: App, prompt: String, mut signals: Signals) -> R
     }
     let _raw = terminal::Raw::enter()?;
     let mut screen = Screen::new();
-    let mut tui = Tui { state: State::new(&mut app), app: Some(Box::new(app)), run: None };
+    let mut tui = Tui {
+        state: State::new(&mut app),
+        knowledge: app.knowledge().clone(),
+        app: Some(Box::new(app)),
+        run: None,
+    };
     let status = tui.interact(prompt, &mut screen, &mut signals).await;
     // A run that is still going must stop its command and record its results.
     if let Some(run) = tui.run.take() {
         run.control().cancel();
-        drop(run.finish().await);
+        tui.app = Some(run.finish().await.state);
     }
     tui.state.end_text();
+    if let Some(session) =
+        tui.app.as_ref().map(|app| app.session()).filter(|session| session.is_stored())
+    {
+        tui.state.say(Tone::Quiet, format!("To resume: agent -r {}", session.id()));
+    }
     let closed = screen.close(view::finished(&mut tui.state, screen.width()));
     Ok(status.and_then(|status| closed.map(|()| status))?)
 }
@@ -49,6 +59,7 @@ pub(crate) async fn run(mut app: App, prompt: String, mut signals: Signals) -> R
 /// The app is either here or away in the run.
 struct Tui {
     state: State,
+    knowledge: Knowledge,
     app: Option<Box<App>>,
     run: Option<Run<Box<App>>>,
 }
@@ -61,7 +72,10 @@ impl Tui {
         signals: &mut Signals,
     ) -> io::Result<u8> {
         let mut terminal = EventStream::new();
-        let mut action = Some(Action::Send(prompt));
+        let paused =
+            self.app.as_ref().is_some_and(|app| app.history().pending_approval().is_some());
+        let mut action =
+            Some(if paused && prompt.is_empty() { Action::GoOn } else { Action::Send(prompt) });
         let mut due = Some(Instant::now());
         loop {
             if action.take().is_some_and(|action| !self.act(action)) {
@@ -104,11 +118,11 @@ impl Tui {
         match action {
             Action::Quit => return false,
             Action::Stop => control.iter().for_each(|control| control.cancel()),
-            Action::GoOn => self.start(Input::Resume),
+            Action::GoOn => self.start(Input::Resume(None)),
             Action::Answer(id, answer) => _ = control.map(|control| control.answer(&id, answer)),
             Action::Send(text) | Action::FollowUp(text) if text.trim().is_empty() => {}
             Action::Send(ref text) | Action::FollowUp(ref text) => {
-                match (Input::parse(text), control) {
+                match (Input::parse(text, &self.knowledge), control) {
                     (Err(error), _) => self.state.say(Tone::Error, error.to_string()),
                     (Ok(input), _) if input.is_exit() => return false,
                     (Ok(input), None) => {
@@ -153,6 +167,7 @@ impl Tui {
         let control = run.control();
         let finished = run.finish().await;
         self.state.end(&finished.ending, &finished.state);
+        self.knowledge = finished.state.knowledge().clone();
         self.app = Some(finished.state);
 
         let mut queued = control.take_queued().into_iter();

@@ -1,5 +1,6 @@
 //! What the TUI knows, updated from events. Nothing here draws.
 
+use std::sync::Arc;
 use std::time::Instant;
 
 use super::editor::Editor;
@@ -7,6 +8,8 @@ use crate::app::App;
 use crate::core::{ApprovalRequest, Ending, EventKind, Mode, Outcome, Severity};
 use crate::model::{Delta, Message, Progress, Usage};
 use crate::ui::wording;
+
+const RECAP_MESSAGES: usize = 20;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Tone {
@@ -66,7 +69,8 @@ pub(super) struct State {
     pub(super) queued: Vec<String>,
     pub(super) progress: Option<Progress>,
     pub(super) running_since: Option<Instant>,
-    pub(super) thinking: bool,
+    /// What the run is doing, if that has a name.
+    pub(super) activity: Option<&'static str>,
     pub(super) model: String,
     pub(super) mode: Mode,
     pub(super) last_turn: Usage,
@@ -81,10 +85,29 @@ impl State {
             Self { model: app.model().name(), mode: app.policy().mode(), ..Self::default() };
         let folder = app.workspace().cwd().display();
         state.say(Tone::Quiet, format!("agent {} in {folder}", env!("CARGO_PKG_VERSION")));
+        state.recap(app.history().messages());
         for (severity, message) in app.take_notices() {
             state.apply(EventKind::Notice { severity, message });
         }
         state
+    }
+
+    /// The end of a resumed conversation, without its calls.
+    fn recap(&mut self, messages: &[Arc<Message>]) {
+        let spoken = messages
+            .iter()
+            .filter(|message| message.is_prompt() || matches!(***message, Message::Assistant(_)));
+        let said: Vec<_> = spoken
+            .rev()
+            .filter(|message| !message.text().trim().is_empty())
+            .take(RECAP_MESSAGES)
+            .collect();
+        for message in said.into_iter().rev() {
+            self.say(
+                if message.is_prompt() { Tone::Prompt } else { Tone::Plain },
+                message.text().trim(),
+            );
+        }
     }
 
     pub(super) fn say(&mut self, tone: Tone, text: impl Into<String>) {
@@ -101,7 +124,7 @@ impl State {
         self.progress = None;
         match event {
             EventKind::MessageUpdate { assistant_message_event: delta } => {
-                self.thinking = matches!(delta, Delta::Thinking(_));
+                self.activity = matches!(delta, Delta::Thinking(_)).then_some("Thinking");
                 if let Delta::Text(text) = delta {
                     let started = self.streamed_some || !self.streaming.is_empty();
                     self.streaming +=
@@ -109,10 +132,15 @@ impl State {
                 }
             }
             EventKind::MessageEnd { message } => match &*message {
-                Message::User(user) => self
-                    .say(if user.synthetic { Tone::Quiet } else { Tone::Prompt }, message.text()),
+                Message::User(user) => match &user.topic {
+                    Some(topic) => self.say(Tone::Quiet, format!("Told the model of: {topic}")),
+                    None => self.say(
+                        if user.synthetic { Tone::Quiet } else { Tone::Prompt },
+                        message.text(),
+                    ),
+                },
                 Message::Assistant(reply) => {
-                    (self.last_reply, self.thinking) = (reply.text(), false);
+                    (self.last_reply, self.activity) = (reply.text(), None);
                     self.end_text();
                 }
                 Message::ToolResult(_) => {}
@@ -145,6 +173,15 @@ impl State {
             EventKind::ApprovalRequest(request) => {
                 self.say(Tone::Request, wording::approval(&request));
                 self.question = Some(Question::Approve { request, quiet_since: Instant::now() });
+            }
+            EventKind::CompactionStart { .. } => self.activity = Some("Compacting"),
+            EventKind::CompactionEnd { tokens_before, tokens_after, error_message } => {
+                self.activity = None;
+                let tone = if error_message.is_some() { Tone::Warning } else { Tone::Quiet };
+                self.say(
+                    tone,
+                    wording::compaction(tokens_before, tokens_after, error_message.as_deref()),
+                );
             }
             EventKind::QueueUpdate { steering, follow_up } => {
                 self.queued = [steering, follow_up].concat()

@@ -79,7 +79,7 @@ pub(super) fn live(state: &State, width: usize, height: usize) -> Live {
             state.calls.iter().map(|call| card(spinner.clone().cyan(), call, String::new(), width)),
         );
         rows.extend(state.progress.iter().map(|progress| bar(progress, width)));
-        let doing = if state.thinking { "Thinking" } else { "Working" };
+        let doing = state.activity.unwrap_or("Working");
         let status = format!("{doing} · {} s · Esc to stop", since.elapsed().as_secs());
         rows.push(Row::from(vec![spinner.cyan(), status.dim()]));
     }

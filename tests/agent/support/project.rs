@@ -50,6 +50,14 @@ impl Project {
         self.write("../state/config.toml", content)
     }
 
+    /// The session logs.
+    pub(crate) fn logs(&self) -> Vec<PathBuf> {
+        let entries = |folder: PathBuf| {
+            folder.read_dir().into_iter().flatten().map(|entry| entry.unwrap().path())
+        };
+        entries(self.beside("state/sessions")).flat_map(entries).collect()
+    }
+
     /// All that the executable gets.
     pub(super) fn environment(&self) -> [(&'static str, OsString); 4] {
         [

@@ -37,6 +37,30 @@ impl Received {
         self.messages().last().unwrap()["content"].as_str().unwrap()
     }
 
+    /// Each call is followed at once by its one result, and no message is empty.
+    #[track_caller]
+    pub(crate) fn assert_valid_history(&self) {
+        let mut open: Vec<&Value> = Vec::new();
+        for message in self.messages() {
+            let calls = message["tool_calls"].as_array().map_or(&[][..], Vec::as_slice);
+            assert!(
+                !calls.is_empty() || !message["content"].is_null() && message["content"] != "",
+                "{message}"
+            );
+            if message["role"] == "tool" {
+                assert_eq!(open.pop(), Some(&message["tool_call_id"]), "{}", self.text);
+            } else {
+                assert!(open.is_empty(), "{}", self.text);
+                open.extend(calls.iter().rev().map(|call| &call["id"]));
+            }
+        }
+        assert!(open.is_empty() && self.roles()[0] == "user", "{}", self.text);
+    }
+
+    pub(crate) fn system(&self) -> &str {
+        self.body["messages"][0]["content"].as_str().unwrap()
+    }
+
     pub(crate) fn tool_names(&self) -> Vec<&str> {
         let tools = self.body["tools"].as_array().into_iter().flatten();
         tools.map(|tool| tool["function"]["name"].as_str().unwrap()).collect()

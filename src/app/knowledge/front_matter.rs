@@ -1,0 +1,49 @@
+//! The `key: value` lines between `---` marks at the top of a Markdown file. People write values
+//! with bare colons in them, which other agents accept and a YAML parser refuses.
+
+pub(super) struct Document<'a> {
+    fields: Vec<(String, String)>,
+    pub(super) body: &'a str,
+}
+
+impl<'a> Document<'a> {
+    pub(super) fn parse(text: &'a str) -> Self {
+        let mut lines = text.split_inclusive('\n');
+        let (mut fields, mut end) = (Vec::<(String, String)>::new(), 0);
+        if let Some(opening) = lines.next().filter(|line| line.trim() == "---") {
+            end += opening.len();
+            for line in lines {
+                end += line.len();
+                match (line.split_once(':'), fields.last_mut()) {
+                    _ if line.trim_end() == "---" => {
+                        return Self { fields, body: text[end..].trim() };
+                    }
+                    _ if line.starts_with('#') || line.trim().is_empty() => {}
+                    (Some((key, value)), _) if !line.starts_with([' ', '\t']) => {
+                        // `>` and `|` only announce the lines that follow.
+                        let value = Some(value.trim())
+                            .filter(|value| !value.chars().all(|mark| ">|+-".contains(mark)));
+                        fields.push((key.trim().to_lowercase(), value.unwrap_or_default().into()));
+                    }
+                    (_, Some((_, value))) => *value += &format!(" {}", line.trim()),
+                    (_, None) => {}
+                }
+            }
+        }
+        Self { fields: Vec::new(), body: text }
+    }
+
+    pub(super) fn field(&self, key: &str) -> Option<&str> {
+        let value = self.fields.iter().find(|(name, _)| name == key)?.1.trim();
+        let unquoted = ['"', '\'']
+            .into_iter()
+            .find_map(|quote| value.strip_prefix(quote)?.strip_suffix(quote));
+        Some(unquoted.unwrap_or(value)).filter(|value| !value.is_empty())
+    }
+
+    /// Its `description`, or else its first line.
+    pub(super) fn description(&self) -> &str {
+        let text = self.field("description").or(self.body.lines().next()).unwrap_or_default();
+        text[..text.floor_char_boundary(1_024)].trim_start_matches(['#', ' '])
+    }
+}

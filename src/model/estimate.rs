@@ -1,0 +1,81 @@
+//! Rough token counts, for any model and without its tokenizer.
+
+use std::sync::Arc;
+
+use serde_json::Value;
+
+use super::{Block, Message, Request};
+
+/// What the large vendors charge for an image of the size that `read` sends.
+const IMAGE_TOKENS: u64 = 1_500;
+/// For a role, an id and the marks around them.
+const FRAME_TOKENS: u64 = 8;
+
+/// Four bytes of ASCII make a token; other scripts take about one for each character.
+pub(crate) fn text(text: &str) -> u64 {
+    let extra_bytes = if text.is_ascii() { 0 } else { text.len() - text.chars().count() };
+    (text.len() + extra_bytes / 2).div_ceil(4) as u64
+}
+
+/// As much of the start of `whole` as makes about `tokens`.
+pub(crate) fn start_within(whole: &str, tokens: u64) -> &str {
+    let start = &whole[..whole.ceil_char_boundary(tokens as usize * 4)];
+    &start[..start.ceil_char_boundary(
+        (start.len() as u64 * tokens / text(start).max(tokens).max(1)) as usize,
+    )]
+}
+
+fn json(value: &Value) -> u64 {
+    match value {
+        Value::String(string) => text(string) + 1,
+        Value::Array(items) => items.iter().map(json).sum::<u64>() + 1,
+        Value::Object(fields) => {
+            fields.iter().map(|(name, value)| text(name) + 1 + json(value)).sum()
+        }
+        _ => 1,
+    }
+}
+
+pub(crate) fn message(message: &Message) -> u64 {
+    let block = |block: &Block| match block {
+        Block::Text { text: said, .. } | Block::Thinking { thinking: said, .. } => text(said),
+        Block::ToolCall(call) => 2 * FRAME_TOKENS + json(&call.arguments),
+    };
+    FRAME_TOKENS
+        + match message {
+            Message::Assistant(reply) => reply.content.iter().map(block).sum::<u64>(),
+            other => {
+                other.parts().iter().map(|part| part.as_text().map_or(IMAGE_TOKENS, text)).sum()
+            }
+        }
+}
+
+pub(crate) fn messages(messages: &[Arc<Message>]) -> u64 {
+    messages.iter().map(|each| message(each)).sum()
+}
+
+pub(crate) fn tools(request: &Request) -> u64 {
+    request
+        .tools
+        .iter()
+        .map(|tool| 2 * FRAME_TOKENS + text(&tool.description) + json(&tool.parameters))
+        .sum()
+}
+
+/// What every request begins with.
+pub(crate) fn fixed(request: &Request) -> u64 {
+    text(&request.system) + tools(request)
+}
+
+/// The provider's last count plus what came since, or our own if that is higher: a server that
+/// cuts the prompt counts too little.
+pub(crate) fn next_request(request: &Request) -> u64 {
+    let counted =
+        request.messages.iter().enumerate().rev().find_map(|(index, message)| match &**message {
+            Message::Assistant(reply) if reply.usage.prompt() > 0 => {
+                Some(reply.usage.prompt().saturating_add(messages(&request.messages[index..])))
+            }
+            _ => None,
+        });
+    (fixed(request) + messages(&request.messages)).max(counted.unwrap_or(0))
+}

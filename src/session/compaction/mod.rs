@@ -1,0 +1,187 @@
+//! Keeps a conversation inside the model's window: first shed old tool output, then summarize.
+
+mod carried;
+mod shedding;
+mod summary;
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex};
+
+use futures_util::future::BoxFuture;
+
+use crate::core::{EventKind, Rewrite, RewriteContext, RewriteReason, lock};
+use crate::model::{Message, ModelInfo, Request, Usage, estimate};
+
+type Messages = Vec<Arc<Message>>;
+
+/// Room that is kept for the reply, unless the window is small.
+const REPLY_TOKENS: u64 = 32_000;
+/// Well under the smallest limit that a vendor puts on a request, which is 20 MB.
+const MAX_IMAGE_BYTES: usize = 16 << 20;
+/// A refusal that names no size never teaches a smaller window than this.
+const MIN_GUESSED_WINDOW: u64 = 8_192;
+
+/// Clones share what they have learned.
+#[derive(Clone, Default)]
+pub(crate) struct Compactor(Arc<Mutex<Learned>>);
+
+#[derive(Default)]
+struct Learned {
+    /// Real windows, by model, from overflow errors.
+    windows: HashMap<String, u64>,
+    /// What the last try left. Unless the history has grown well past that, another is futile.
+    left: u64,
+}
+
+/// The room there is, in estimated tokens.
+#[derive(Clone, Copy)]
+struct Room {
+    window: u64,
+    /// What the system prompt and the tools leave of it.
+    for_messages: u64,
+}
+
+impl Compactor {
+    pub(crate) fn with_windows(windows: HashMap<String, u64>) -> Self {
+        Self(Arc::new(Mutex::new(Learned { windows, left: 0 })))
+    }
+
+    pub(crate) fn windows(&self) -> HashMap<String, u64> {
+        lock(&self.0).windows.clone()
+    }
+
+    pub(crate) fn window(&self, model: &ModelInfo) -> u64 {
+        lock(&self.0)
+            .windows
+            .get(&model.name())
+            .map_or(model.context, |&learned| learned.min(model.context))
+    }
+
+    /// The size at which compaction starts by itself.
+    pub(crate) fn threshold(&self, model: &ModelInfo, request: &Request) -> u64 {
+        let window = self.window(model);
+        let reply = request.max_tokens.map_or(REPLY_TOKENS, u64::from).max(window / 10);
+        window - reply.min(window / 4)
+    }
+
+    async fn compact(&self, context: RewriteContext<'_>) -> Option<Messages> {
+        let RewriteContext { reason, request, provider, scope } = context;
+        let model = provider.model();
+        let before = estimate::next_request(request);
+        let heavy_images = shedding::image_bytes(&request.messages) > MAX_IMAGE_BYTES;
+        let refused_bytes = *reason == RewriteReason::Overflow { window: None };
+        let fewer_images = (heavy_images || refused_bytes)
+            .then(|| shedding::older_images(&request.messages))
+            .flatten();
+        let name = match reason {
+            _ if fewer_images.is_some() => "images",
+            RewriteReason::BeforeRequest if !self.is_due(before, model, request) => return None,
+            RewriteReason::BeforeRequest => "threshold",
+            RewriteReason::ByHand { .. } => "manual",
+            RewriteReason::Overflow { window } => {
+                let guessed = (before.min(self.window(model)) * 4 / 5).max(MIN_GUESSED_WINDOW);
+                lock(&self.0).windows.insert(model.name(), window.unwrap_or(guessed));
+                "overflow"
+            }
+        };
+        scope.emit(EventKind::CompactionStart { reason: name.into() }).await;
+        let result = match fewer_images {
+            Some(messages) => Ok(messages),
+            None => self.shrink(context, before).await,
+        };
+        let after = result
+            .as_ref()
+            .map_or(before, |messages| estimate::fixed(request) + estimate::messages(messages));
+        lock(&self.0).left = after;
+        let error_message = result.as_ref().err().cloned();
+        scope
+            .emit(EventKind::CompactionEnd {
+                tokens_before: before,
+                tokens_after: after,
+                error_message,
+            })
+            .await;
+        result.ok().map(without_counts)
+    }
+
+    fn is_due(&self, size: u64, model: &ModelInfo, request: &Request) -> bool {
+        let (threshold, window) = (self.threshold(model, request), self.window(model));
+        let mut learned = lock(&self.0);
+        learned.left = learned.left.min(size);
+        size > threshold && (learned.left <= threshold / 4 * 3 || size > learned.left + window / 8)
+    }
+
+    async fn shrink(&self, context: RewriteContext<'_>, size: u64) -> Result<Messages, String> {
+        let RewriteContext { reason, request, provider, .. } = context;
+        let (messages, window) = (&request.messages, self.window(provider.model()));
+        let (fixed, estimated) = (estimate::fixed(request), estimate::messages(messages));
+        // The provider's counts, and its refusals, show by how much our estimate falls short.
+        let overflowed = matches!(reason, RewriteReason::Overflow { .. });
+        let real = if overflowed { size.max(window * 11 / 10) } else { size };
+        let shortfall = (real as f64 / (fixed + estimated).max(1) as f64).clamp(1.0, 2.0);
+        let scaled = (window as f64 / shortfall) as u64;
+        let room =
+            Room { window: scaled, for_messages: scaled.saturating_sub(fixed).max(scaled / 4) };
+
+        let by_hand = matches!(reason, RewriteReason::ByHand { .. });
+        let (old, recent) = messages.split_at(recent_start(messages, room.for_messages / 4));
+        let recent = shedding::trimmed(recent, room.for_messages / 3);
+        let shed = [shedding::old_output(old), recent.clone()].concat();
+        let freed = (estimated.saturating_sub(estimate::messages(&shed)) as f64 * shortfall) as u64;
+        let enough = real.saturating_sub(freed) <= window * 3 / 5;
+        let summarizable = old.iter().any(|message| matches!(**message, Message::Assistant(_)))
+            || estimate::messages(old) > room.for_messages / 2;
+        if !summarizable || enough && !by_hand {
+            return if freed > 0 {
+                Ok(shed)
+            } else {
+                Err("there is nothing that can be left out".into())
+            };
+        }
+
+        let prompts = carried::prompts(old, room.for_messages / 4);
+        let summary = match summary::write(context, old, room).await {
+            Ok(summary) => summary,
+            Err(why) => {
+                return Err(format!("the summary failed, so the history is as it was. {why}"));
+            }
+        };
+        let note = carried::summary_note(&summary, old, room.for_messages / 16);
+        Ok([carried::standing_notes(old, &recent), prompts, vec![note], recent].concat())
+    }
+}
+
+impl Rewrite for Compactor {
+    fn rewrite<'a>(&'a self, context: RewriteContext<'a>) -> BoxFuture<'a, Option<Messages>> {
+        Box::pin(self.compact(context))
+    }
+}
+
+/// Where the latest turns begin: as many as fit in `tokens`, and at least the last. They never
+/// begin at a result, and they leave the first reply out if there is a later place.
+fn recent_start(messages: &[Arc<Message>], tokens: u64) -> usize {
+    let first_reply =
+        messages.iter().position(|message| matches!(**message, Message::Assistant(_)));
+    let (mut start, mut used) = (None, 0);
+    for (index, message) in messages.iter().enumerate().rev() {
+        used += estimate::message(message);
+        if start.is_some() && (used > tokens || first_reply.is_some_and(|first| index <= first)) {
+            break;
+        }
+        if !matches!(**message, Message::ToolResult(_)) {
+            start = Some(index);
+        }
+    }
+    start.unwrap_or(0)
+}
+
+/// A reply's counts were of the history as it was, and would now overstate it.
+fn without_counts(mut messages: Messages) -> Messages {
+    for message in messages.iter_mut().filter(|message| matches!(***message, Message::Assistant(_)))
+    {
+        if let Message::Assistant(reply) = Arc::make_mut(message) {
+            reply.usage = Usage::default();
+        }
+    }
+    messages
+}

@@ -1,0 +1,33 @@
+//! What makes a conversation last: its log on disk, and compaction. `docs/sessions.md` has the format.
+
+pub(crate) mod compaction;
+pub(crate) mod export;
+mod log;
+mod records;
+mod store;
+
+use std::path::PathBuf;
+
+pub(crate) use self::log::Log;
+pub(crate) use self::records::Records;
+pub(crate) use self::store::{Listing, Store, folder_name};
+
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum SessionError {
+    #[error("Cannot use {}: {source}.", path.display())]
+    Io { path: PathBuf, source: std::io::Error },
+    #[error("The session in {} is in use by another agent. End that one, or start a new session.", .0.display())]
+    Busy(PathBuf),
+    #[error("{} is in format {version}, from a newer agent. Upgrade to open it; it was left untouched.", path.display())]
+    Newer { path: PathBuf, version: u64 },
+    #[error("There is no session `{0}`. `agent sessions --all` lists them.")]
+    Unknown(String),
+    #[error("Several sessions begin with `{0}`. Give more of the id.")]
+    Ambiguous(String),
+}
+
+impl SessionError {
+    fn at(path: &std::path::Path) -> impl Fn(std::io::Error) -> Self + Copy {
+        move |source| Self::Io { path: path.into(), source }
+    }
+}

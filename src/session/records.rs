@@ -1,0 +1,182 @@
+//! Reads a log, whatever a crash or a bad disk has left of it.
+
+use std::borrow::Cow;
+use std::ops::Range;
+use std::path::Path;
+
+use serde::{Deserialize, Serialize};
+
+use super::SessionError;
+use crate::core::Entry;
+
+pub(super) const FORMAT: u64 = 1;
+
+/// The first line.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(tag = "type", rename = "session", default)]
+pub(super) struct Header {
+    pub(super) version: u64,
+    pub(super) id: String,
+    pub(super) cwd: String,
+    pub(super) timestamp: u64,
+    /// The start of the first prompt, here so that a listing reads one line.
+    pub(super) title: String,
+}
+
+/// What every later line begins with.
+#[derive(Deserialize)]
+struct Head<'a> {
+    #[serde(rename = "type", borrow)]
+    kind: Cow<'a, str>,
+    id: u64,
+    parent: Option<u64>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Kind {
+    Entry,
+    Rewrite,
+    Settings,
+    /// Only moves the end of the conversation to its parent.
+    Branch,
+}
+
+struct Record {
+    id: u64,
+    parent: Option<u64>,
+    kind: Kind,
+    line: usize,
+    bytes: Range<usize>,
+}
+
+/// A whole log. Only the records that are asked for are parsed in full.
+pub(crate) struct Records {
+    bytes: Vec<u8>,
+    /// In the order of their ids, which is the file's.
+    records: Vec<Record>,
+    /// The numbers of the lines that could not be read.
+    damaged: Vec<usize>,
+}
+
+impl Records {
+    pub(super) fn read(path: &Path) -> Result<Self, SessionError> {
+        let bytes = std::fs::read(path).map_err(SessionError::at(path))?;
+        let (mut records, mut damaged) = (Vec::<Record>::new(), Vec::new());
+        let (mut start, mut line) = (if bytes.starts_with(b"\xEF\xBB\xBF") { 3 } else { 0 }, 1);
+        // A crash can leave a run of NUL bytes with a good record right behind it.
+        for end in memchr::memchr2_iter(b'\n', 0, &bytes).chain([bytes.len()]) {
+            let text = bytes[start..end].trim_ascii();
+            let mut readable = text.is_empty();
+            if !readable
+                && records.is_empty()
+                && let Some(version) = version_of(text)
+            {
+                if version > FORMAT {
+                    return Err(SessionError::Newer { path: path.into(), version });
+                }
+                readable = true;
+            } else if !readable
+                && let Ok(Head { kind, id, parent }) = serde_json::from_slice(text)
+                && records.last().is_none_or(|last| last.id < id)
+            {
+                let kind = match &*kind {
+                    "rewrite" => Kind::Rewrite,
+                    "settings" => Kind::Settings,
+                    "branch" => Kind::Branch,
+                    _ => Kind::Entry,
+                };
+                records.push(Record { id, parent, kind, line, bytes: start..end });
+                readable = true;
+            }
+            if (!readable || bytes.get(end) == Some(&0)) && damaged.last() != Some(&line) {
+                damaged.push(line);
+            }
+            line += usize::from(bytes.get(end) == Some(&b'\n'));
+            start = end + 1;
+        }
+        Ok(Self { bytes, records, damaged })
+    }
+
+    pub(super) fn last_id(&self) -> Option<u64> {
+        self.records.last().map(|record| record.id)
+    }
+
+    pub(super) fn ends_mid_line(&self) -> bool {
+        self.bytes.last().is_some_and(|&last| last != b'\n')
+    }
+
+    /// The newest settings, on whichever branch.
+    pub(crate) fn settings<T: serde::de::DeserializeOwned>(&self) -> Option<T> {
+        let mut newest_first =
+            self.records.iter().rev().filter(|record| record.kind == Kind::Settings);
+        newest_first
+            .find_map(|record| serde_json::from_slice(&self.bytes[record.bytes.clone()]).ok())
+    }
+
+    /// The present branch from its last rewrite on: all that the history is the fold of.
+    pub(crate) fn current(&mut self) -> Vec<(u64, Entry)> {
+        self.entries(true)
+    }
+
+    /// The present branch from its start, with all that rewrites have replaced.
+    pub(crate) fn whole_branch(&mut self) -> Vec<(u64, Entry)> {
+        self.entries(false)
+    }
+
+    pub(super) fn parent_of(&self, id: u64) -> Option<u64> {
+        self.records.iter().find(|record| record.id == id)?.parent
+    }
+
+    /// The id of the newest prompt on the present branch.
+    pub(super) fn last_prompt(&self) -> u64 {
+        let mut entries = self.branch().filter(|record| record.kind == Kind::Entry);
+        entries
+            .find(|record| self.parse(record).is_some_and(|entry| entry.prompt().is_some()))
+            .map_or(0, |record| record.id)
+    }
+
+    /// A warning on the lines that were passed over so far.
+    pub(crate) fn damage(&self) -> Option<String> {
+        let lines: Vec<_> = self.damaged.iter().take(10).map(usize::to_string).collect();
+        let more = if self.damaged.len() > lines.len() { " and more" } else { "" };
+        (!lines.is_empty()).then(|| {
+            format!("The session log is damaged at line {}{more}. That was skipped; the rest is loaded.", lines.join(", "))
+        })
+    }
+
+    fn entries(&mut self, from_last_rewrite: bool) -> Vec<(u64, Entry)> {
+        let (mut entries, mut damaged) = (Vec::new(), Vec::new());
+        for record in
+            self.branch().filter(|record| matches!(record.kind, Kind::Entry | Kind::Rewrite))
+        {
+            let Some(entry) = self.parse(record) else {
+                damaged.push(record.line);
+                continue;
+            };
+            entries.push((record.id, entry));
+            if from_last_rewrite && record.kind == Kind::Rewrite {
+                break;
+            }
+        }
+        self.damaged.extend(damaged.into_iter().rev());
+        entries.reverse();
+        entries
+    }
+
+    fn parse(&self, record: &Record) -> Option<Entry> {
+        serde_json::from_slice(&self.bytes[record.bytes.clone()]).ok()
+    }
+
+    /// From the last record to the root. A lost parent's place is taken by the record before it.
+    fn branch(&self) -> impl Iterator<Item = &Record> {
+        std::iter::successors(self.records.last(), |child| {
+            let parent = child.parent?.min(child.id.checked_sub(1)?);
+            self.records[..self.records.partition_point(|record| record.id <= parent)].last()
+        })
+    }
+}
+
+/// The format that a header names. It is read alone, since a newer header may have any other shape.
+fn version_of(line: &[u8]) -> Option<u64> {
+    serde_json::from_slice::<serde_json::Value>(line).ok()?["version"].as_u64()
+}

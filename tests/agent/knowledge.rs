@@ -1,0 +1,129 @@
+//! Instruction files, skills, custom commands and memory.
+
+use serde_json::json;
+
+use crate::support::{Output, Project, Reply, Server, assert_has};
+
+fn answering() -> Server {
+    Server::new(|_| Reply::text("fine"))
+}
+
+#[test]
+fn instructions_come_from_the_user_then_from_the_root_down() {
+    let (project, server) = (Project::new(), answering());
+    project
+        .write("../state/AGENTS.md", "USER")
+        .write("AGENTS.md", "\u{FEFF}ROOT\r\nRULE\r\n")
+        .write("CLAUDE.md", "SHADOWED");
+    project
+        .write("app/claude.md", "NEAR")
+        .write("app/deep/AGENTS.md", "UNTOUCHED")
+        .write("../AGENTS.md", "ABOVE");
+    Output::of(project.command(&server).current_dir(project.path("app")).arg("go")).exits(0);
+    let system = server.request(0).system().to_owned();
+    assert!(
+        ["USER", ":\nROOT\nRULE\n", "NEAR"].map(|text| system.find(text).unwrap()).is_sorted(),
+        "{system}"
+    );
+    assert!(!["SHADOWED", "UNTOUCHED", "ABOVE"].iter().any(|text| system.contains(text)));
+}
+
+#[test]
+fn what_changes_later_is_appended_once() {
+    let project = Project::new();
+    project.write("AGENTS.md", "OLD").write("sub/AGENTS.md", "SUB RULE").write("sub/a", "a");
+    let server = Server::new(|request| match request.last() {
+        "go" => Reply::call("read", json!({ "path": "sub/a" })),
+        _ => Reply::text("fine"),
+    });
+    project.run(&server, &["go"]).exits(0);
+    assert_has(server.request(1).last(), "SUB RULE");
+    project.write("AGENTS.md", "NEW RULE");
+    for _ in 0..2 {
+        project.run(&server, &["-c", "--mode", "read-only", "go"]).exits(0);
+    }
+    let last = server.request(server.count() - 1);
+    assert_eq!(last.system(), server.request(0).system());
+    assert_eq!(
+        ["SUB RULE", "NEW RULE", "Read-only mode"].map(|text| last.text.matches(text).count()),
+        [1, 1, 1]
+    );
+}
+
+#[test]
+fn an_instruction_file_cannot_be_a_link_to_a_secret() {
+    let (project, server) = (Project::new(), answering());
+    project.write("../home/.ssh/id", "hunter2");
+    std::os::unix::fs::symlink(project.beside("home/.ssh/id"), project.path("AGENTS.md")).unwrap();
+    assert_has(project.run(&server, &["go"]).exits(0).stderr, "left out");
+    assert!(!server.request(0).text.contains("hunter2"));
+}
+
+#[test]
+fn a_skill_is_named_and_described_but_its_body_waits() {
+    let (project, server) = (Project::new(), answering());
+    project.write(
+        ".agents/skills/a/SKILL.md",
+        "\u{FEFF}\r\n---\r\nName: deploy\r\ndescription: Use when: shipping\r\n---\r\nBODY",
+    );
+    project.write(
+        ".claude/skills/pdf/skill.md",
+        "---\ndescription: >-\n  Fills in\n  forms\n---\nBODY",
+    );
+    project.write(
+        "../home/.claude/skills/deploy/SKILL.md",
+        "---\ndescription: \"FARTHER\"\n---\nBODY",
+    );
+    project.run(&server, &["go"]).exits(0);
+    let system = server.request(0).system().to_owned();
+    assert_has(
+        &system,
+        "- deploy (.agents/skills/a/SKILL.md): Use when: shipping\n- pdf (.claude/skills/pdf/skill.md): Fills in forms",
+    );
+    assert!(!system.contains("BODY") && !system.contains("FARTHER"));
+}
+
+#[test]
+fn a_custom_command_is_a_prompt_with_its_arguments() {
+    let (project, server) = (Project::new(), answering());
+    project
+        .write(
+            ".agent/commands/Fix.md",
+            "---\r\ndescription: Mend a bug\r\n---\r\nFix $ARGUMENTS now.\r\n",
+        )
+        .write(".claude/commands/plain.md", "Do it.");
+    for (typed, sent) in [
+        ("/fix $1 and $ARGUMENTS", "Fix $1 and $ARGUMENTS now."),
+        ("/plain well", "Do it.\n\nwell"),
+    ] {
+        project.run(&server, &[typed]).exits(0);
+        assert_eq!(server.request(server.count() - 1).last(), sent);
+    }
+    assert_has(project.run(&server, &["/help"]).stdout, "Mend a bug");
+    assert_has(project.run(&server, &["/fxi 42"]).exits(2).stderr, "/fxi");
+    project.run(&server, &["/init"]).exits(0);
+    assert_has(server.request(2).last(), "AGENTS.md");
+}
+
+#[test]
+fn memory_reaches_later_sessions_and_has_a_cap() {
+    let (project, server) = (Project::new(), answering());
+    project.run(&server, &["/remember tests need\n--release"]).exits(0);
+    project.run(&server, &["/remember --user I like tabs"]).exits(0);
+    let note = [("remember", json!({ "note": "the port is 81" }))];
+    assert!(project.call(&[], &note)[0].1 && !project.call(&["--tools", "+remember"], &note)[0].1);
+    assert_has(
+        project.run(&server, &[&format!("/remember {}", "x".repeat(9_000))]).exits(1).stderr,
+        "cap",
+    );
+
+    project.run(&server, &["go"]).exits(0);
+    assert_has(server.request(0).system(), "- tests need --release\n- the port is 81");
+    project.write("../elsewhere/.git/HEAD", "");
+    Output::of(project.command(&server).current_dir(project.beside("elsewhere")).arg("go"))
+        .exits(0);
+    assert!(
+        server.request(1).system().contains("I like tabs")
+            && !server.request(1).system().contains("port")
+    );
+}
