@@ -13,13 +13,15 @@ use std::time::Duration;
 use rustix::process::{Pid, Resource, getrlimit};
 
 /// Proof of being in a forked process, which has one thread and ends by `exec` or [`Self::exit`].
-pub(super) struct Forked(());
+pub(crate) struct Forked(());
 
 /// Runs `hook` in the new process, before the program replaces it.
 pub(super) fn before_exec(
     command: &mut Command,
     mut hook: impl FnMut(&Forked) -> io::Result<()> + Send + Sync + 'static,
 ) {
+    #[cfg(target_os = "linux")]
+    linux::find_startup_text();
     // SAFETY: the hook takes a `Forked`, so it keeps to async-signal-safe calls.
     unsafe { command.pre_exec(move || hook(&Forked(()))) };
 }
@@ -96,6 +98,113 @@ impl Forked {
         for descriptor in first..limit as u32 {
             // SAFETY: as above.
             unsafe { libc::close(descriptor as i32) };
+        }
+    }
+}
+
+#[cfg(target_os = "linux")]
+mod linux {
+    use std::ffi::CStr;
+    use std::ops::Range;
+    use std::os::fd::{AsRawFd, BorrowedFd, FromRawFd, OwnedFd};
+    use std::sync::OnceLock;
+
+    use rustix::thread::UnshareFlags;
+
+    use super::*;
+
+    /// Where the kernel put this process's arguments and environment.
+    static STARTUP_TEXT: OnceLock<Range<usize>> = OnceLock::new();
+
+    pub(super) fn find_startup_text() {
+        STARTUP_TEXT.get_or_init(|| {
+            let stat = std::fs::read_to_string("/proc/self/stat").unwrap_or_default();
+            // proc_pid_stat(5) counts from 1, and the name in brackets is the second field.
+            let after_name = stat.rsplit(')').next().unwrap_or_default();
+            let field = |number: usize| after_name.split_whitespace().nth(number - 3)?.parse().ok();
+            match [48, 49, 50, 51].map(field) {
+                [Some(start), Some(middle), Some(next), Some(end)] if middle == next => start..end,
+                _ => 0..0,
+            }
+        });
+    }
+
+    impl Forked {
+        /// Runs `body` in a child that is the first process of new `namespaces`.
+        pub(crate) fn in_namespaces(
+            namespaces: UnshareFlags,
+            body: impl FnOnce(&Self),
+        ) -> io::Result<Pid> {
+            find_startup_text();
+            let flags = (namespaces.bits() | libc::SIGCHLD as u32) as usize;
+            let none = 0_usize;
+            // SAFETY: with no stack and no shared memory this is a fork. The child takes a
+            // `Forked`, and exits without returning to the caller.
+            let pid = unsafe { libc::syscall(libc::SYS_clone, flags, none, none, none, none) };
+            Ok(Pid::from_raw(checked(pid)? as i32).unwrap_or_else(|| {
+                body(&Self(()));
+                Self(()).exit(0)
+            }))
+        }
+
+        /// Sheds the agent's name, arguments and environment: they hold keys and the prompt, and a
+        /// `pkill -f` for a word of the prompt would hit this process.
+        pub(crate) fn become_anonymous(&self) {
+            let _ = rustix::thread::set_name(c"keeper");
+            if let Some(text) = STARTUP_TEXT.get().filter(|text| text.start > 0) {
+                let start = std::ptr::with_exposed_provenance_mut::<u8>(text.start);
+                // SAFETY: the range is in this process's own copy of the first stack, and nothing
+                // here reads it: a command is given an environment of its own.
+                unsafe { start.write_bytes(0, text.len()) };
+            }
+        }
+
+        pub(crate) fn own_mounts(&self) -> io::Result<()> {
+            // SAFETY: the table of descriptors is not among what is unshared.
+            Ok(unsafe { rustix::thread::unshare_unsafe(UnshareFlags::NEWNS) }?)
+        }
+
+        /// Sets and clears `MOUNT_ATTR_*` flags of the mount at `path` and all below it.
+        pub(crate) fn mount_flags(&self, path: &CStr, set: u64, clear: u64) -> io::Result<()> {
+            // `struct mount_attr`; the last two, propagation and id mapping, stay as they are.
+            let change = [set, clear, 0, 0];
+            let (at, below, size) = (libc::AT_FDCWD, libc::AT_RECURSIVE, size_of_val(&change));
+            let (path, change) = (path.as_ptr(), change.as_ptr());
+            // SAFETY: both pointers outlive the call, which only reads them.
+            checked(unsafe {
+                libc::syscall(libc::SYS_mount_setattr, at, path, below, change, size)
+            })
+            .map(drop)
+        }
+
+        pub(crate) fn raise_loopback(&self) -> io::Result<()> {
+            // SAFETY: the descriptor is new and owned once; zeroes are a valid `ifreq`, which the
+            // request only reads.
+            unsafe {
+                let socket = checked(libc::socket(libc::AF_INET, libc::SOCK_DGRAM, 0))?;
+                let socket = OwnedFd::from_raw_fd(socket as i32);
+                let mut request: libc::ifreq = std::mem::zeroed();
+                [request.ifr_name[0], request.ifr_name[1]] = [b'l' as _, b'o' as _];
+                request.ifr_ifru.ifru_flags = libc::IFF_UP as _;
+                checked(libc::ioctl(socket.as_raw_fd(), libc::SIOCSIFFLAGS as _, &request))
+                    .map(drop)
+            }
+        }
+
+        /// The `landlock` crate's own call does not promise to be fit for a forked process.
+        pub(crate) fn enforce_landlock(&self, ruleset: BorrowedFd) -> io::Result<()> {
+            let ruleset = ruleset.as_raw_fd();
+            // SAFETY: it takes no pointer.
+            checked(unsafe { libc::syscall(libc::SYS_landlock_restrict_self, ruleset, 0) })
+                .map(drop)
+        }
+
+        /// What the agent's own parent left open must not reach a command.
+        pub(crate) fn close_on_exec_from(&self, first: u32) -> io::Result<()> {
+            let flags = libc::CLOSE_RANGE_CLOEXEC;
+            // SAFETY: it takes no pointer, and closes nothing yet.
+            checked(unsafe { libc::syscall(libc::SYS_close_range, first, u32::MAX, flags) })
+                .map(drop)
         }
     }
 }

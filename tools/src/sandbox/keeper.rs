@@ -16,7 +16,7 @@ use rustix::process::{self, Pid, Signal, WaitOptions};
 use super::Cell;
 use super::forked::{Forked, before_exec};
 
-/// Between SIGTERM and SIGKILL: enough for git to remove its lock, or make its half-built target.
+/// Between SIGTERM and SIGKILL: enough for git to remove its lock, and for make to remove a half-built file.
 pub(super) const GRACE: Duration = Duration::from_millis(300);
 pub(super) const RECHECK: Duration = Duration::from_millis(10);
 
@@ -79,6 +79,8 @@ impl Report {
 /// Returns in the process that is to be the shell; its parent stays behind as the keeper.
 fn split(forked: &Forked, mut cell: Option<&mut Cell>) -> io::Result<()> {
     forked.block_signals(true);
+    #[cfg(target_os = "linux")]
+    forked.become_anonymous();
     // Out of the agent's group, so that what kills that group leaves the keeper to clean up.
     process::setsid()?;
     if let Some(cell) = &mut cell {
@@ -104,8 +106,6 @@ fn split(forked: &Forked, mut cell: Option<&mut Cell>) -> io::Result<()> {
 
 fn keep(forked: &Forked, shell: Pid) -> ! {
     forked.close_from(1);
-    #[cfg(target_os = "linux")]
-    let _ = rustix::thread::set_name(c"keeper");
     let mut stopping: Option<Instant> = None;
     let mut shell_runs = true;
     loop {

@@ -1,0 +1,71 @@
+//! What the sandbox adds to a command, and what a flood of output costs in memory.
+
+use std::fs;
+use std::process::{Command, Stdio};
+use std::time::{Duration, Instant};
+
+use agent_tools::{Confinement, PathPattern, Shell, ShellSettings, ToolContext, Workspace};
+
+const ROUNDS: usize = 300;
+const PATIENCE: Duration = Duration::from_secs(120);
+
+#[tokio::main(flavor = "current_thread")]
+async fn main() -> Result<(), Box<dyn std::error::Error>> {
+    let root = tempfile::tempdir()?;
+    let [project, temp, home] = ["project", "tmp", "home"].map(|name| root.path().join(name));
+    let secrets = [".ssh", ".aws", ".gnupg"].map(|name| home.join(name));
+    for folder in
+        secrets.iter().chain([&temp, &project.join(".git/hooks"), &project.join(".agent")])
+    {
+        fs::create_dir_all(folder)?;
+    }
+    fs::write(project.join(".git/config"), "")?;
+    let mut settings = ShellSettings::default();
+    settings.env = vec![("PATH".into(), "/usr/bin:/bin".into())];
+    settings.temp_dir = Some(temp);
+    let shell = Shell::new(&Workspace::new(&project)?, settings);
+
+    let started = Instant::now();
+    if let Some(why) = shell.no_sandbox() {
+        return Err(why.into());
+    }
+    println!("setting up the sandbox, once   {:.2?}", started.elapsed());
+
+    let (mut sandboxed, mut unsandboxed) = (ToolContext::default(), ToolContext::default());
+    sandboxed.grant.unreadable = secrets.map(PathPattern::exactly).into();
+    unsandboxed.grant.confinement = Confinement::Unsandboxed;
+    // In turns, so that the machine's other work weighs on all three alike.
+    let mut times = [const { Vec::new() }; 3];
+    for _ in 0..ROUNDS {
+        let started = Instant::now();
+        Command::new("bash").args(["-c", "true"]).env_clear().stdin(Stdio::null()).status()?;
+        times[0].push(started.elapsed());
+        times[1].push(timed(&shell, "true", &unsandboxed).await);
+        times[2].push(timed(&shell, "true", &sandboxed).await);
+    }
+    let [bare, outside, inside] = times.map(|mut times| *times.select_nth_unstable(ROUNDS / 2).1);
+    println!("median of {ROUNDS}: bash alone      {bare:.2?}");
+    println!("  unsandboxed                  {outside:.2?}");
+    let (added, ratio) = (inside.saturating_sub(outside), inside.div_duration_f64(outside));
+    println!("  sandboxed                    {inside:.2?} (+{added:.2?}, {ratio:.2}x)");
+
+    println!("peak memory so far             {}", peak_memory()?);
+    for (name, source) in [("in short lines", "yes"), ("in one line   ", "cat /dev/zero")] {
+        let took = timed(&shell, &format!("{source} | head -c 1000000000"), &sandboxed).await;
+        println!("1 GB {name}            {took:.2?}, peak memory {}", peak_memory()?);
+    }
+    Ok(())
+}
+
+async fn timed(shell: &Shell, command: &str, context: &ToolContext) -> Duration {
+    let started = Instant::now();
+    let output = shell.run(command, PATIENCE, context).await;
+    assert!(!output.is_error, "{output:?}");
+    started.elapsed()
+}
+
+fn peak_memory() -> std::io::Result<String> {
+    let status = fs::read_to_string("/proc/self/status")?;
+    let peak = status.lines().find_map(|line| line.strip_prefix("VmHWM:"));
+    Ok(peak.unwrap_or("unknown").trim().into())
+}

@@ -1,0 +1,101 @@
+//! Finds a repository's folders, and the files in them through which git can be made to run code.
+
+use std::fs::File;
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+use rustix::fs::{Mode, OFlags};
+use walkdir::WalkDir;
+
+/// In a git folder. `commondir` says where the other three are.
+const SENSITIVE: [&str; 4] = ["hooks", "config", "config.worktree", "commondir"];
+const MAX_NESTING: usize = 12;
+const MAX_FILE_BYTES: u64 = 1 << 20;
+
+pub(super) struct Repository {
+    dot_git: PathBuf,
+    /// Where commits go, if it is certain that the project owns that folder.
+    pub(super) common_dir: Option<PathBuf>,
+}
+
+impl Repository {
+    pub(super) fn at(root: &Path) -> Option<Self> {
+        let dot_git = root.join(".git");
+        let is_plain_folder = dot_git.symlink_metadata().ok()?.is_dir();
+        let common_dir =
+            if is_plain_folder { Some(dot_git.clone()) } else { linked(root, &dot_git) };
+        Some(Self { dot_git, common_dir })
+    }
+
+    /// Some of them may not exist.
+    pub(super) fn protected(&self) -> Vec<PathBuf> {
+        let mut paths = Vec::new();
+        if self.dot_git.is_dir() {
+            collect(&self.dot_git, 0, &mut paths);
+        } else {
+            paths.push(self.dot_git.clone());
+            let pointed = || pointer(&self.dot_git, "gitdir:");
+            if let Some(folder) = self.common_dir.clone().or_else(pointed) {
+                collect(&folder, 0, &mut paths);
+            }
+        }
+        paths
+    }
+}
+
+/// A command could have written the `.git` file, to name a folder that it wants to write. So the
+/// folder has to name the project in return, as those of worktrees and submodules do.
+fn linked(root: &Path, dot_git: &Path) -> Option<PathBuf> {
+    let git_dir = pointer(dot_git, "gitdir:")?;
+    if pointer(&git_dir.join("gitdir"), "").is_some_and(|back| back == dot_git) {
+        let worktrees = git_dir.parent().filter(|folder| folder.ends_with("worktrees"))?;
+        return worktrees.parent().filter(|common| common.join("objects").is_dir()).map(Into::into);
+    }
+    (checkout(&git_dir)? == root).then_some(git_dir)
+}
+
+/// The sensitive files of `git_dir`, and of the worktrees and submodules that it holds.
+fn collect(git_dir: &Path, nesting: usize, paths: &mut Vec<PathBuf>) {
+    paths.extend(SENSITIVE.map(|name| git_dir.join(name)));
+    let checkouts =
+        [checkout(git_dir).map(|folder| folder.join(".git")), pointer(&git_dir.join("gitdir"), "")];
+    paths.extend(checkouts.into_iter().flatten().filter(|dot_git| dot_git.is_file()));
+    for kind in ["worktrees", "modules"].iter().filter(|_| nesting < MAX_NESTING) {
+        // A submodule's name may hold slashes.
+        let walk = WalkDir::new(git_dir.join(kind)).follow_root_links(false).min_depth(1);
+        let mut walk = walk.max_depth(MAX_NESTING).into_iter();
+        while let Some(entry) = walk.next() {
+            if let Ok(entry) = entry
+                && entry.file_type().is_dir()
+                && ["HEAD", "config", "commondir"]
+                    .iter()
+                    .any(|name| entry.path().join(name).is_file())
+            {
+                walk.skip_current_dir();
+                collect(entry.path(), nesting + 1, paths);
+            }
+        }
+    }
+}
+
+/// `core.worktree`, as git writes it for a submodule.
+fn checkout(git_dir: &Path) -> Option<PathBuf> {
+    let config = text(&git_dir.join("config"))?;
+    let path = config.lines().find_map(|line| line.trim().strip_prefix("worktree = "))?;
+    git_dir.join(path.trim_matches('"')).canonicalize().ok()
+}
+
+/// The path that `file` holds after `prefix`.
+fn pointer(file: &Path, prefix: &str) -> Option<PathBuf> {
+    file.parent()?.join(text(file)?.strip_prefix(prefix)?.trim()).canonicalize().ok()
+}
+
+/// A command could have put a pipe or an endless file there.
+fn text(file: &Path) -> Option<String> {
+    let flags = OFlags::RDONLY | OFlags::NONBLOCK | OFlags::CLOEXEC;
+    let file =
+        File::from(file.is_file().then(|| rustix::fs::open(file, flags, Mode::empty()))?.ok()?);
+    let mut bytes = Vec::new();
+    file.take(MAX_FILE_BYTES).read_to_end(&mut bytes).ok()?;
+    Some(String::from_utf8_lossy(&bytes).into())
+}

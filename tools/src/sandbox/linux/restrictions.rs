@@ -1,0 +1,161 @@
+//! What a command gives up for good before it starts: capabilities, Landlock rights, system calls.
+
+use std::collections::BTreeMap;
+use std::io;
+use std::os::fd::{AsFd, OwnedFd};
+use std::path::Path;
+
+use landlock::{
+    ABI, AccessFs, CompatLevel, Compatible, Ruleset, RulesetAttr, RulesetCreatedAttr, RulesetError,
+    Scope, path_beneath_rules,
+};
+use rustix::thread::{CapabilitySet, CapabilitySets, set_capabilities, set_no_new_privs};
+use seccompiler::{
+    BpfProgram, SeccompAction, SeccompCmpArgLen, SeccompCmpOp, SeccompCondition, SeccompFilter,
+    SeccompRule, TargetArch,
+};
+
+use super::cell::step;
+use super::layout::Layout;
+use crate::sandbox::forked::Forked;
+
+/// What root needs to work on other users' files and to run a server as another user.
+const ROOT_KEEPS: CapabilitySet = CapabilitySet::CHOWN
+    .union(CapabilitySet::DAC_OVERRIDE)
+    .union(CapabilitySet::FOWNER)
+    .union(CapabilitySet::KILL)
+    .union(CapabilitySet::SETGID)
+    .union(CapabilitySet::SETUID)
+    .union(CapabilitySet::NET_BIND_SERVICE);
+
+/// Keyrings hold the user's secrets, and io_uring opens sockets unseen by the filter.
+const REFUSED_CALLS: [libc::c_long; 4] =
+    [libc::SYS_keyctl, libc::SYS_add_key, libc::SYS_request_key, libc::SYS_io_uring_setup];
+/// On x86-64, each call has a second number with this bit.
+const X32: i64 = 0x4000_0000;
+/// The bits of a socket's type that are not flags.
+const SOCKET_KIND: u64 = 0xf;
+
+pub(super) fn check_kernel() -> Result<(), String> {
+    let arch = std::env::consts::ARCH;
+    TargetArch::try_from(arch).map_err(|_| format!("the sandbox is not built for {arch}"))?;
+    // Before this right, Landlock forbids every rename from one folder to another.
+    let usable = kernel_has(AccessFs::Refer);
+    usable.then_some(()).ok_or("it needs Linux 5.19 or later, with Landlock turned on".into())
+}
+
+fn kernel_has(right: AccessFs) -> bool {
+    let strict = Ruleset::default().set_compatibility(CompatLevel::HardRequirement);
+    strict.handle_access(right).and_then(Ruleset::create).is_ok()
+}
+
+pub(super) struct Restrictions {
+    capabilities: CapabilitySet,
+    ruleset: OwnedFd,
+    filter: BpfProgram,
+}
+
+impl Restrictions {
+    pub(super) fn new(
+        layout: &Layout,
+        shared_memory: Option<&Path>,
+        host_network: bool,
+    ) -> io::Result<Self> {
+        let ruleset = ruleset(layout, shared_memory, host_network).map_err(io::Error::other)?;
+        let is_root = rustix::process::geteuid().is_root();
+        Ok(Self {
+            capabilities: if is_root { ROOT_KEEPS } else { CapabilitySet::empty() },
+            ruleset: ruleset.ok_or_else(|| io::Error::other("Landlock is turned off"))?,
+            filter: filter(kernel_has(AccessFs::ResolveUnix)).map_err(io::Error::other)?,
+        })
+    }
+
+    pub(super) fn apply(&self, forked: &Forked) -> io::Result<()> {
+        forked.close_on_exec_from(3)?;
+        // This also keeps root from regaining its capabilities with the next program.
+        set_no_new_privs(true)?;
+        let (effective, permitted) = (self.capabilities, self.capabilities);
+        set_capabilities(
+            None,
+            CapabilitySets { effective, permitted, inheritable: CapabilitySet::empty() },
+        )?;
+        step(forked, &[c"enforce Landlock"], forked.enforce_landlock(self.ruleset.as_fd()))?;
+        let filtered =
+            seccompiler::apply_filter(&self.filter).map_err(|_| io::Error::last_os_error());
+        step(forked, &[c"install the seccomp filter"], filtered)
+    }
+}
+
+/// Read-only mounts leave pipes and sockets open to writes; this closes them. Any ruleset also
+/// forbids mounting, and looking into a process that is not under the same one.
+fn ruleset(
+    layout: &Layout,
+    shared_memory: Option<&Path>,
+    host_network: bool,
+) -> Result<Option<OwnedFd>, RulesetError> {
+    let write = AccessFs::from_write(ABI::V3);
+    // Sockets that the command itself makes stay in reach wherever they are.
+    let connect = AccessFs::ResolveUnix;
+    let mut ruleset = Ruleset::default().handle_access(write | connect)?;
+    if host_network {
+        // Abstract sockets belong to a network namespace, so only now are the host's in sight.
+        ruleset = ruleset.scope(Scope::AbstractUnixSocket)?;
+    }
+    let ruleset = (ruleset.create()?)
+        .add_rules(path_beneath_rules(layout.writable(), write))?
+        .add_rules(path_beneath_rules(["/dev"], AccessFs::WriteFile))?
+        .add_rules(path_beneath_rules(shared_memory, write | connect))?;
+    Ok(ruleset.into())
+}
+
+/// Where Landlock cannot tell a command's own Unix sockets from others', it gets only those that
+/// are born connected.
+fn filter(landlock_guards_sockets: bool) -> Result<BpfProgram, seccompiler::BackendError> {
+    let argument_is = |index, comparison, value: libc::c_int| {
+        let test = SeccompCondition::new(index, SeccompCmpArgLen::Dword, comparison, value as u64)?;
+        SeccompRule::new(vec![test])
+    };
+    // A virtual machine's sockets to its host belong to no network namespace.
+    let mut families = vec![argument_is(0, SeccompCmpOp::Eq, libc::AF_VSOCK)?];
+    let mut refused = BTreeMap::from(REFUSED_CALLS.map(|call| (call, Vec::new())));
+    if !landlock_guards_sockets {
+        families.push(argument_is(0, SeccompCmpOp::Eq, libc::AF_UNIX)?);
+        // One of a datagram pair can still send to any address. A raw pair is a datagram pair.
+        let kinds = [libc::SOCK_DGRAM, libc::SOCK_RAW]
+            .map(|kind| argument_is(1, SeccompCmpOp::MaskedEq(SOCKET_KIND), kind));
+        refused.insert(libc::SYS_socketpair, kinds.into_iter().collect::<Result<_, _>>()?);
+    }
+    refused.insert(libc::SYS_socket, families);
+    let mut rules = BTreeMap::new();
+    for (call, when) in refused {
+        if cfg!(target_arch = "x86_64") {
+            rules.insert(call as i64 | X32, when.clone());
+        }
+        rules.insert(call as i64, when);
+    }
+    let refuse = SeccompAction::Errno(libc::EPERM as u32);
+    let arch = std::env::consts::ARCH.try_into()?;
+    SeccompFilter::new(rules, SeccompAction::Allow, refuse, arch)?.try_into()
+}
+
+#[cfg(test)]
+mod tests {
+    use std::os::unix::net::{UnixDatagram, UnixListener, UnixStream};
+
+    use super::*;
+
+    #[test]
+    fn an_older_kernel_gets_connected_pairs_and_no_other_unix_socket() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("service");
+        let _service = UnixListener::bind(&path).unwrap();
+        // A filter binds only the thread that installs it.
+        let confined = std::thread::spawn(move || {
+            seccompiler::apply_filter(&filter(false).unwrap()).unwrap();
+            assert_eq!(UnixStream::connect(path).unwrap_err().raw_os_error(), Some(libc::EPERM));
+            assert!(UnixDatagram::pair().is_err());
+            assert!(UnixStream::pair().is_ok());
+        });
+        confined.join().unwrap();
+    }
+}
