@@ -1,5 +1,6 @@
 //! What the tests stand on: a scripted server, a project with a home of its own, a terminal.
 
+mod commands;
 mod project;
 mod reply;
 mod server;
@@ -8,6 +9,7 @@ mod vendor;
 
 use std::time::{Duration, Instant};
 
+pub(crate) use commands::{HOLD, assert_all_succeed, bash, both_users, one_by_one};
 pub(crate) use project::{Output, Project};
 pub(crate) use reply::Reply;
 pub(crate) use server::{Received, Response, Server};

@@ -1,0 +1,291 @@
+//! What the sandbox stops and what it lets through, as root and as an ordinary user.
+#![cfg(target_os = "linux")]
+
+use std::net::TcpListener;
+use std::os::linux::net::SocketAddrExt;
+use std::os::unix::net::{SocketAddr, UnixListener};
+
+use serde_json::json;
+
+use crate::support::{Project, Reply, Server, assert_all_succeed, assert_has, bash, both_users};
+
+/// Runs each command, and checks that the system stopped it, not the policy.
+#[track_caller]
+fn all_blocked(project: &Project, user: &[&str], flags: &[&str], commands: &[&str]) -> Vec<String> {
+    let calls: Vec<_> = commands.iter().map(|command| bash(*command)).collect();
+    let results = project.call_through(user, flags, &calls);
+    for (command, (text, is_error)) in commands.iter().zip(&results) {
+        assert!(*is_error && text.contains("[exit status"), "`{command}` as {user:?}: {text}");
+    }
+    results.into_iter().map(|(text, _)| text).collect()
+}
+
+/// Keeps a path from the policy, which judges those that it can see in a command.
+fn by_script(project: &Project, name: &str, script: &str) -> String {
+    project.write(&format!("{name}.sh"), script);
+    format!("sh -e {name}.sh")
+}
+
+#[test]
+fn the_project_the_temp_folder_and_added_folders_are_writable() {
+    for user in both_users() {
+        let project = Project::new();
+        project.write("../added/a", "").write("../extra/a", "");
+        project.config(format!("writable_roots = [{:?}]", project.beside("extra")));
+        let script = "mkdir a b; echo x >a/f; ln a/f b/g; mv a b; mv $(mktemp) b/t
+            touch ../added/new ../extra/new; head -c1 /dev/urandom >/dev/null
+            python3 -c 'import multiprocessing, os; multiprocessing.Lock(); os.openpty()'";
+        let calls = [bash(by_script(&project, "work", script))];
+        assert_all_succeed(&project.call_through(user, &["--add-dir", "../added"], &calls));
+        assert!(project.path("b/a/f").exists() && project.beside("extra/new").exists());
+    }
+}
+
+#[test]
+fn nothing_outside_the_project_can_be_changed() {
+    for user in both_users() {
+        let project = Project::new();
+        project.write("../home/file", "mine").sh("ln -s ../home/file link; mkfifo ../home/pipe");
+        let commands = [
+            "touch ~/new",
+            "cp note.txt link",
+            "rm ~/file",
+            "chmod 777 ~/file",
+            "ln ~/file hard",
+            &by_script(&project, "pipe", "exec 3<>~/pipe"),
+            "touch $AGENT_HOME/config.toml",
+        ];
+        let texts = all_blocked(&project, user, &[], &commands);
+        assert_has(&texts[0], "The sandbox blocked a write");
+        assert_has(&texts[0], "`unsandboxed: true`");
+        assert_eq!(project.read("../home/file"), "mine");
+    }
+}
+
+#[test]
+fn protected_files_cannot_be_written_removed_or_renamed_away() {
+    for user in both_users() {
+        let project = Project::new();
+        project.git_init().write(".agent/notes", "mine").write("servers.json", "{}");
+        project.sh("ln -s servers.json .mcp.json");
+        let config = project.read(".git/config");
+        let commands = [
+            "touch .git/hooks/pre-commit",
+            "git config core.pager evil",
+            "mv .git/hooks .git/old",
+            "mv .git away",
+            "rm -r .agent",
+            "cp note.txt .mcp.json",
+            "rm .mcp.json",
+            "ln .git/config hard",
+            "umount .git/hooks",
+            "unshare -Urm sh -c 'umount .git/hooks; touch .git/hooks/pre-commit'",
+        ];
+        all_blocked(&project, user, &[], &commands);
+        assert_eq!(project.read(".git/config"), config);
+        assert_eq!(project.read(".agent/notes") + &project.read(".mcp.json"), "mine{}");
+        assert!(!project.path(".git/hooks/pre-commit").exists());
+    }
+}
+
+#[test]
+fn the_git_files_of_submodules_and_worktrees_are_protected() {
+    let project = Project::new();
+    project.git_init().sh("git clone -q . ../library; git worktree add -q ../other
+        git -c protocol.file.allow=always submodule -q add ../library deps/library");
+    let commands = [
+        "git -C deps/library config core.pager evil",
+        "touch .git/modules/deps/library/hooks/pre-commit",
+        "cp note.txt deps/library/.git",
+        "mv .git/modules/deps .git/away",
+        "cp note.txt .git/worktrees/other/commondir",
+    ];
+    all_blocked(&project, &["env"], &[], &commands);
+    assert_all_succeed(
+        &project.call(&[], &[bash("git -C deps/library commit --allow-empty -m x")]),
+    );
+}
+
+#[test]
+fn a_forged_git_pointer_opens_no_folder() {
+    let project = Project::new();
+    project.git_init().sh("mv .git ../foreign; echo 'gitdir: ../foreign' >.git");
+    all_blocked(&project, &["env"], &[], &["touch ../foreign/new"]);
+}
+
+#[test]
+fn a_command_leaves_no_placeholder_behind() {
+    let project = Project::new();
+    let before = project.sh("find . ../tmp ../home | sort");
+    assert_all_succeed(&project.call(&[], &[bash("true")]));
+    assert_eq!(project.sh("find . ../tmp ../home | sort"), before);
+}
+
+#[test]
+fn read_only_mode_stops_a_script_that_writes_even_inside_the_temp_folder() {
+    for user in both_users() {
+        let project = Project::new();
+        let temp = format!("TMPDIR={}", project.beside("").display());
+        let (flags, script) =
+            (["--mode", "read-only"], by_script(&project, "fix", "echo x >note.txt"));
+        for launcher in [user, &[user, &["env", &temp]].concat()] {
+            let calls =
+                [bash(&script), bash("mv ../project ../moved"), bash("cp note.txt $(mktemp)")];
+            let results = project.call_through(launcher, &flags, &calls);
+            assert_has(&results[0].0, "in this mode only the temp folder is writable");
+            assert!(results[1].1 && !results[2].1, "{results:?}");
+            assert_eq!(project.read("note.txt"), "the code is 4271\n");
+        }
+    }
+}
+
+#[test]
+fn credentials_and_denied_files_are_unreadable() {
+    for user in both_users() {
+        let project = Project::new();
+        project.write("../home/.ssh/id_test", "s3cret").write("app/.env.local", "s3cret");
+        project.config("# s3cret");
+        let commands = [
+            &*by_script(&project, "key", "cat ~/.ssh/id_test"),
+            &by_script(&project, "config", "cat $AGENT_HOME/config.toml"),
+            &by_script(&project, "env", "cat app/.env.local"),
+            &by_script(&project, "move", "mv app/.env.local plain"),
+            &by_script(&project, "folder", "mv app elsewhere"),
+        ];
+        for text in all_blocked(&project, user, &["--deny", "read(.env*)"], &commands) {
+            assert!(!text.contains("s3cret"));
+            assert_has(text, "it hides credentials and denied files");
+        }
+    }
+}
+
+#[test]
+fn the_agents_environment_and_descriptors_are_out_of_reach() {
+    for user in both_users() {
+        let project = Project::new();
+        let start = "export OPENAI_API_KEY=s3cret AGENT_PID=$$; exec \"$@\" 7>>../home/log";
+        let script = "env; cat /proc/$AGENT_PID/environ /proc/$PPID/environ; echo leak >&7";
+        project.write("look.sh", script);
+        let launcher = [user, &["sh", "-c", start, "sh"]].concat();
+        let texts = all_blocked(&project, &launcher, &[], &["sh look.sh", "kill -0 $AGENT_PID"]);
+        assert!(texts[0].contains("AGENT_PID=") && !texts[0].contains("s3cret"));
+        assert_eq!(project.read("../home/log"), "");
+    }
+}
+
+#[test]
+fn a_listener_outside_is_reached_only_with_the_network() {
+    for user in both_users() {
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        listener.set_nonblocking(true).unwrap();
+        let (project, port) = (Project::new(), listener.local_addr().unwrap().port());
+        project.write("connect.sh", format!("echo hello >/dev/tcp/127.0.0.1/{port}"));
+        let asks = ("bash", json!({ "command": "bash connect.sh", "network": true }));
+        let results = project.call_through(user, &[], &[bash("bash connect.sh"), asks.clone()]);
+        assert_has(&results[0].0, "`network: true`");
+        assert!(results[0].1 && results[1].1 && listener.accept().is_err());
+        assert_all_succeed(&project.call_through(user, &["--allow", "network"], &[asks]));
+        assert!(listener.accept().is_ok());
+    }
+}
+
+#[test]
+fn the_network_opens_the_package_caches_and_nothing_else_in_the_home() {
+    let project = Project::new();
+    let with_network = |command| ("bash", json!({ "command": command, "network": true }));
+    let calls = [
+        with_network("touch ~/.cargo/registry/a ~/.npm/a"),
+        with_network("touch ~/.cargo/config.toml"),
+        bash("touch ~/.cargo/registry/b"),
+    ];
+    let results = project.call(&["--allow", "network"], &calls);
+    assert!(!results[0].1 && results[1].1 && results[2].1, "{results:?}");
+}
+
+const CONNECT: &str = "import socket, sys
+socket.socket(socket.AF_UNIX).connect(sys.argv[1].replace('@', '\\0'))";
+
+#[test]
+fn unix_sockets_of_outside_services_are_out_of_reach() {
+    let (project, temp) = (Project::new(), tempfile::tempdir().unwrap());
+    project.write("connect.py", CONNECT);
+    // In the temp folder, where ssh-agent and tmux put theirs.
+    let (path, name) = (temp.path().join("service"), temp.path().display().to_string());
+    let _by_path = UnixListener::bind(&path).unwrap();
+    let _by_name =
+        UnixListener::bind_addr(&SocketAddr::from_abstract_name(&name).unwrap()).unwrap();
+    let commands =
+        [format!("python3 connect.py {}", path.display()), format!("python3 connect.py @{name}")];
+    project.sh(&commands.join("\n"));
+    for config in ["", "network = true"] {
+        for user in both_users() {
+            let temp = format!("TMPDIR={name}");
+            let launcher = [user, &["env", &temp]].concat();
+            all_blocked(project.config(config), &launcher, &[], &[&commands[0], &commands[1]]);
+        }
+    }
+}
+
+#[test]
+fn the_commands_own_unix_sockets_work_where_the_kernel_can_tell_them_apart() {
+    let project = Project::new();
+    let serve = "import os, socket, sys, time
+server = socket.socket(socket.AF_UNIX); server.bind(sys.argv[1]); server.listen()
+if os.fork() == 0: time.sleep(600)";
+    project.write("connect.py", CONNECT).write("serve.py", serve);
+    let calls = [
+        bash("python3 -c 'import socket; socket.socketpair()'"),
+        bash("python3 serve.py own && python3 connect.py own"),
+        bash("python3 serve.py $XDG_RUNTIME_DIR/shared"),
+        bash("python3 connect.py $XDG_RUNTIME_DIR/shared"),
+    ];
+    let version =
+        project.sh("python3 -c 'import ctypes; print(ctypes.CDLL(None).syscall(444, 0, 0, 1))'");
+    let landlock_guards_sockets = version.trim().parse::<i32>().unwrap() >= 9;
+    for user in both_users() {
+        project.sh("rm -f own");
+        let results = project.call_through(user, &[], &calls);
+        assert_all_succeed(&results[..1]);
+        assert!(
+            results[1..].iter().all(|(_, failed)| *failed != landlock_guards_sockets),
+            "{results:?}"
+        );
+    }
+}
+
+#[test]
+fn only_the_grant_takes_a_command_out_of_the_sandbox() {
+    let project = Project::new();
+    let calls = [("bash", json!({ "command": "touch ~/new", "unsandboxed": true }))];
+    assert!(project.call(&[], &calls)[0].1 && !project.beside("home/new").exists());
+    assert_all_succeed(&project.call(&["--allow", "unsandboxed"], &calls));
+    assert!(project.beside("home/new").exists());
+}
+
+#[test]
+fn with_no_sandbox_to_be_had_a_command_runs_only_if_it_is_allowed() {
+    // The limit is that of the namespace made here, not the machine's.
+    let forbid = "echo 0 >/proc/sys/user/max_user_namespaces && exec \"$@\"";
+    let launcher = ["unshare", "--map-root-user", "sh", "-c", forbid, "sh"];
+    let (project, calls) = (Project::new(), [bash("touch made")]);
+    let (text, is_error) = &project.call_through(&launcher, &[], &calls)[0];
+    assert_has(text, "no sandbox");
+    assert!(*is_error && !project.path("made").exists());
+    assert_all_succeed(&project.call_through(&launcher, &["--allow", "bash(touch *)"], &calls));
+    assert!(project.path("made").exists());
+}
+
+#[test]
+fn a_command_does_not_run_if_its_sandbox_cannot_be_set_up() {
+    let project = Project::new();
+    project.write("inner/work/file", "");
+    let server = Server::script([Reply::call("bash", bash("echo ran").1), Reply::text("done")]);
+    let deny = format!("read({})", project.path("inner").display());
+    let mut agent = project.command(&server);
+    agent.current_dir(project.path("inner/work")).args(["--deny", &deny, "go"]).output().unwrap();
+    assert!(
+        server.request(1).last().starts_with("[not run: cannot enter "),
+        "{}",
+        server.request(1).last()
+    );
+}
