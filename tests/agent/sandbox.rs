@@ -160,6 +160,17 @@ fn credentials_and_denied_files_are_unreadable() {
 }
 
 #[test]
+fn git_does_not_take_a_hidden_folder_for_deleted() {
+    for user in both_users() {
+        let project = Project::new();
+        project.write("private/plan", "s3cret").git_init();
+        let calls = [bash("touch new; git add -A; git commit -am second")];
+        assert_all_succeed(&project.call_through(user, &["--deny", "read(private)"], &calls));
+        assert_eq!(project.sh("git ls-files"), "new\nnote.txt\nprivate/plan\n");
+    }
+}
+
+#[test]
 fn the_agents_environment_and_descriptors_are_out_of_reach() {
     for user in both_users() {
         let project = Project::new();

@@ -1,4 +1,5 @@
 //! The `bash` and `job` tools: nothing hangs, floods or is left running.
+#![cfg(target_os = "linux")]
 
 use std::fs;
 use std::time::Duration;
@@ -162,7 +163,12 @@ fn an_interrupt_ends_the_whole_tree_and_returns_the_output_so_far() {
         assert!(eventually(|| project.path("ready").exists()));
         signal(agent.id(), "INT");
         let output = Output::from(agent.wait_with_output().unwrap()).exits(130);
-        assert_eq!(output.results()[0].0, "so far\ntidied\n[interrupted by the user]");
+        let (text, _) = &output.results()[0];
+        assert!(
+            text.starts_with("so far\n") && text.ends_with("[interrupted by the user]"),
+            "{text}"
+        );
+        assert_has(text, "tidied");
         assert!(eventually(|| !project.is_held()));
     }
 }

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use agent_tools::{Confinement, PathPattern, Shell, ShellSettings, ToolContext, Workspace};
 
-const ROUNDS: usize = 300;
+const ROUNDS: usize = 101;
 const PATIENCE: Duration = Duration::from_secs(120);
 
 #[tokio::main(flavor = "current_thread")]
@@ -34,26 +34,48 @@ async fn main() -> Result<(), Box<dyn std::error::Error>> {
     let (mut sandboxed, mut unsandboxed) = (ToolContext::default(), ToolContext::default());
     sandboxed.grant.unreadable = secrets.map(PathPattern::exactly).into();
     unsandboxed.grant.confinement = Confinement::Unsandboxed;
-    // In turns, so that the machine's other work weighs on all three alike.
-    let mut times = [const { Vec::new() }; 3];
-    for _ in 0..ROUNDS {
-        let started = Instant::now();
-        Command::new("bash").args(["-c", "true"]).env_clear().stdin(Stdio::null()).status()?;
-        times[0].push(started.elapsed());
-        times[1].push(timed(&shell, "true", &unsandboxed).await);
-        times[2].push(timed(&shell, "true", &sandboxed).await);
-    }
-    let [bare, outside, inside] = times.map(|mut times| *times.select_nth_unstable(ROUNDS / 2).1);
-    println!("median of {ROUNDS}: bash alone      {bare:.2?}");
-    println!("  unsandboxed                  {outside:.2?}");
-    let (added, ratio) = (inside.saturating_sub(outside), inside.div_duration_f64(outside));
-    println!("  sandboxed                    {inside:.2?} (+{added:.2?}, {ratio:.2}x)");
+    compare(&shell, &sandboxed, &unsandboxed).await?;
 
     println!("peak memory so far             {}", peak_memory()?);
     for (name, source) in [("in short lines", "yes"), ("in one line   ", "cat /dev/zero")] {
         let took = timed(&shell, &format!("{source} | head -c 1000000000"), &sandboxed).await;
         println!("1 GB {name}            {took:.2?}, peak memory {}", peak_memory()?);
     }
+
+    println!("with a glob to hide, among 50,000 files:");
+    for number in 0..50_000 {
+        let folder = project.join((number / 50).to_string());
+        fs::create_dir_all(&folder)?;
+        fs::write(folder.join(number.to_string()), "")?;
+    }
+    let mut searching = sandboxed.clone();
+    searching.grant.unreadable.push(PathPattern::new(".env*", &Workspace::new(&project)?)?);
+    println!("  sandboxed                    {:.2?}", timed(&shell, "true", &searching).await);
+
+    println!("with 1 GB in use, as with a loaded model:");
+    let _ballast = std::hint::black_box(vec![1_u8; 1_000_000_000]);
+    Ok(compare(&shell, &sandboxed, &unsandboxed).await?)
+}
+
+async fn compare(
+    shell: &Shell,
+    sandboxed: &ToolContext,
+    unsandboxed: &ToolContext,
+) -> std::io::Result<()> {
+    // In turns, so that the machine's other work weighs on all three alike.
+    let mut times = [const { Vec::new() }; 3];
+    for _ in 0..ROUNDS {
+        let started = Instant::now();
+        Command::new("bash").args(["-c", "true"]).env_clear().stdin(Stdio::null()).status()?;
+        times[0].push(started.elapsed());
+        times[1].push(timed(shell, "true", unsandboxed).await);
+        times[2].push(timed(shell, "true", sandboxed).await);
+    }
+    let [bare, outside, inside] = times.map(|mut times| *times.select_nth_unstable(ROUNDS / 2).1);
+    println!("median of {ROUNDS}: bash alone      {bare:.2?}");
+    println!("  unsandboxed                  {outside:.2?}");
+    let (added, ratio) = (inside.saturating_sub(outside), inside.div_duration_f64(outside));
+    println!("  sandboxed                    {inside:.2?} (+{added:.2?}, {ratio:.2}x)");
     Ok(())
 }
 

@@ -61,10 +61,17 @@ impl PathPattern {
     /// The topmost files and folders that match now. With a glob this walks the disk.
     pub(crate) fn existing(&self) -> Vec<PathBuf> {
         let mut found = Vec::new();
+        let glob = self.glob.as_ref().map_or("", |glob| glob.glob().glob());
+        let depth = if glob.contains("**") { usize::MAX } else { glob.split('/').count() };
         for base in &self.bases {
-            let mut walk = walkdir::WalkDir::new(base).into_iter();
+            // The folders above an entry have been tried already.
+            let matches = |entry: &walkdir::DirEntry| {
+                let relative = entry.path().strip_prefix(base).unwrap_or(entry.path());
+                self.glob.as_ref().is_none_or(|glob| entry.depth() > 0 && glob.is_match(relative))
+            };
+            let mut walk = walkdir::WalkDir::new(base).max_depth(depth).into_iter();
             while let Some(entry) = walk.next() {
-                let Some(entry) = entry.ok().filter(|entry| self.matches(entry.path())) else {
+                let Some(entry) = entry.ok().filter(matches) else {
                     continue;
                 };
                 if entry.file_type().is_dir() {

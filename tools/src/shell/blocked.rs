@@ -20,7 +20,8 @@ const NO_NETWORK: [&str; 14] = [
     "enotfound",
     "econnrefused",
 ];
-const READ_ONLY: [&str; 2] = ["read-only file system", "erofs"];
+/// The last is npm's, which reports a read-only cache as a missing folder.
+const READ_ONLY: [&str; 3] = ["read-only file system", "erofs", "error writing to the directory"];
 const REFUSED: [&str; 6] = [
     "permission denied",
     "operation not permitted",
@@ -38,7 +39,10 @@ pub(super) fn note(text: &str, failed: bool, grant: &Grant, hidden: &[PathBuf]) 
     let lower = text.to_lowercase();
     let says = |signs: &[&str]| signs.iter().any(|sign| has_phrase(&lower, sign));
     let names_hidden = || hidden.iter().any(|path| text.contains(&*path.to_string_lossy()));
-    let note = if says(if failed { &READ_ONLY } else { &READ_ONLY[..1] }) {
+    let note = if !grant.network && says(if failed { &NO_NETWORK } else { &NO_NETWORK[..1] }) {
+        "The sandbox has no network, and its localhost has only servers that were started in it. \
+         If the command needs more, ask with `network: true`."
+    } else if says(if failed { &READ_ONLY } else { &READ_ONLY[..1] }) {
         match grant.confinement {
             Confinement::ReadOnly => {
                 "The sandbox blocked a write: in this mode only the temp folder is writable."
@@ -49,9 +53,6 @@ pub(super) fn note(text: &str, failed: bool, grant: &Grant, hidden: &[PathBuf]) 
                  `network: true` for a package manager's cache, else `unsandboxed: true`."
             }
         }
-    } else if !grant.network && says(if failed { &NO_NETWORK } else { &NO_NETWORK[..1] }) {
-        "The sandbox has no network, and its localhost has only servers that were started in it. \
-         If the command needs more, ask with `network: true`."
     } else if failed && (says(&REFUSED) || names_hidden()) {
         "The sandbox may be the cause: it hides credentials and denied files, pins protected ones, \
          and blocks devices and the sockets of outside services. If one is needed, ask with \

@@ -30,6 +30,8 @@ use running::{Running, Stage, Waited};
 const MAX_JOBS: usize = 32;
 /// A background command that fails at once says so in the call that started it.
 const FIRST_LOOK: Duration = Duration::from_millis(300);
+/// What ends just after its shell, such as the `tee` of `> >(tee log)`, is not worth a job.
+const LINGER: Duration = Duration::from_millis(30);
 
 #[derive(Default)]
 #[non_exhaustive]
@@ -123,6 +125,9 @@ impl Shell {
             Err(error) => return ToolOutput::error(format!("[not run: {error}]")),
         };
         let waited = running.watch(patience, context, Stage::shell_is_over).await;
+        if matches!(running.stage(), Stage::Survived(_)) {
+            running.watch(LINGER, context, Stage::is_over).await;
+        }
         let outcome = match (waited, running.stage()) {
             (_, stage @ (Stage::Failed(_) | Stage::Gone(_))) => Outcome::of(stage, None),
             (Waited::Cancelled, _) => Outcome::Interrupted,

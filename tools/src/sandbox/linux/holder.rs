@@ -125,7 +125,7 @@ fn prepare(forked: &Forked, line: &UnixStream, own_shared_memory: bool) -> io::R
     rustix::io::read(stdin(), &mut [0])?;
     forked.raise_loopback()?;
     if own_shared_memory {
-        mount(c"tmpfs", c"/dev/shm", c"tmpfs", MountFlags::empty(), c"mode=700")?;
+        mount(c"tmpfs", c"/dev/shm", c"tmpfs", MountFlags::empty(), c"mode=1777")?;
     }
     Ok(())
 }

@@ -1,6 +1,7 @@
 //! Decides which paths a command may write, which it may not even rename, and which it cannot read.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use super::caches::Caches;
@@ -34,6 +35,8 @@ pub(super) struct Layout {
     /// The folders and links on the way to what is guarded: renaming one would shake the guard off.
     pub(super) pinned: BTreeSet<PathBuf>,
     pub(super) hidden: Vec<PathBuf>,
+    /// Root must be refused a hidden folder, not see it empty: git would take its files for deleted.
+    pub(super) modes_bind_root: bool,
 }
 
 impl Places {
@@ -86,7 +89,13 @@ impl Places {
             writable.push(SHARED_MEMORY.into());
         }
         let hidden = grant.unreadable.iter().flat_map(PathPattern::existing).collect();
-        Layout::new(writable, guarded, hidden)
+        let layout = Layout::new(writable, guarded, hidden);
+        // In another user's project, root could then write nothing.
+        let is_roots = |root: &&PathBuf| root.metadata().is_ok_and(|root| root.uid() == 0);
+        let hides_folder = |root: &PathBuf| {
+            layout.hidden.iter().any(|path| path.starts_with(root) && path.is_dir())
+        };
+        Layout { modes_bind_root: self.project.iter().filter(is_roots).any(hides_folder), ..layout }
     }
 }
 

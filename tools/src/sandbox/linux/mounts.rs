@@ -38,6 +38,10 @@ struct Layer {
 
 impl Mounts {
     pub(super) fn new(layout: &Layout, cwd: &Path) -> io::Result<Self> {
+        if layout.hidden.iter().any(|path| path.parent().is_none()) {
+            // A mount on `/` would cover nothing.
+            return Err(io::Error::other("a rule forbids reading any file"));
+        }
         let name = |path: &Path| io::Result::Ok(CString::new(path.as_os_str().as_bytes())?);
         let layers = (layout.layers.iter().filter(|(path, _)| path.parent().is_some()))
             .map(|(path, &access)| Ok(Layer { path: name(path)?, access, copy: None }));

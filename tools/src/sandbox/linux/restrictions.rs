@@ -29,7 +29,7 @@ const ROOT_KEEPS: CapabilitySet = CapabilitySet::CHOWN
     .union(CapabilitySet::NET_BIND_SERVICE);
 
 /// Keyrings hold the user's secrets, and io_uring opens sockets unseen by the filter.
-const REFUSED_CALLS: [libc::c_long; 4] =
+const REFUSED_CALLS: [i64; 4] =
     [libc::SYS_keyctl, libc::SYS_add_key, libc::SYS_request_key, libc::SYS_io_uring_setup];
 /// On x86-64, each call has a second number with this bit.
 const X32: i64 = 0x4000_0000;
@@ -62,9 +62,13 @@ impl Restrictions {
         host_network: bool,
     ) -> io::Result<Self> {
         let ruleset = ruleset(layout, shared_memory, host_network).map_err(io::Error::other)?;
-        let is_root = rustix::process::geteuid().is_root();
+        let capabilities = match rustix::process::geteuid().is_root() {
+            true if layout.modes_bind_root => ROOT_KEEPS - CapabilitySet::DAC_OVERRIDE,
+            true => ROOT_KEEPS,
+            false => CapabilitySet::empty(),
+        };
         Ok(Self {
-            capabilities: if is_root { ROOT_KEEPS } else { CapabilitySet::empty() },
+            capabilities,
             ruleset: ruleset.ok_or_else(|| io::Error::other("Landlock is turned off"))?,
             filter: filter(kernel_has(AccessFs::ResolveUnix)).map_err(io::Error::other)?,
         })
@@ -129,9 +133,9 @@ fn filter(landlock_guards_sockets: bool) -> Result<BpfProgram, seccompiler::Back
     let mut rules = BTreeMap::new();
     for (call, when) in refused {
         if cfg!(target_arch = "x86_64") {
-            rules.insert(call as i64 | X32, when.clone());
+            rules.insert(call | X32, when.clone());
         }
-        rules.insert(call as i64, when);
+        rules.insert(call, when);
     }
     let refuse = SeccompAction::Errno(libc::EPERM as u32);
     let arch = std::env::consts::ARCH.try_into()?;
