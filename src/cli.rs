@@ -26,7 +26,7 @@ struct Cli {
     #[arg(long, global = true, value_enum, default_value = "deny")]
     on_ask: OnAsk,
     /// With -c -p: let the call that waits run, and go on
-    #[arg(long, global = true, conflicts_with_all = ["reject", "prompt"])]
+    #[arg(long, global = true, conflicts_with = "reject")]
     approve: bool,
     /// With -c -p: refuse the call that waits, and go on. The prompt, if any, tells the model why
     #[arg(long, global = true)]
@@ -66,6 +66,11 @@ async fn run(mut cli: Cli) -> Result<u8, ui::Failure> {
     let resumes = cli.flags.r#continue || cli.flags.resume.is_some();
     if (cli.approve || cli.reject) && !(resumes && cli.print) {
         return Err(SetupError::new("--approve and --reject need -p, and -c or -r.").into());
+    }
+    if cli.approve && !cli.prompt.is_empty() {
+        return Err(
+            SetupError::new("--approve takes no prompt. Send that with -c afterwards.").into()
+        );
     }
     if cli.flags.resume.as_deref() == Some("") {
         cli.flags.resume = Some(ui::pick_session(!cli.print)?);

@@ -33,6 +33,7 @@ pub use crate::app::{SetupError, connect};
 pub use crate::cli::command_line;
 pub use crate::core::{
     Agent, AgentBuilder, Answer, ApprovalRequest, Control, Ending, Entry, Event, EventKind, Events,
-    Finished, History, Invocation, Journal, Limits, Middleware, Mode, Next, Outcome, Policy,
-    Rewrite, RewriteContext, RewriteReason, RuleError, Run, Scope, Severity, Verdict,
+    Finished, History, Invocation, Journal, Limits, Middleware, Mode, Next, Outcome, PlanStep,
+    Policy, Rewrite, RewriteContext, RewriteReason, RuleError, Run, Scope, Severity, StepStatus,
+    Verdict,
 };

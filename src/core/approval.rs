@@ -39,6 +39,8 @@ pub enum Answer {
     Deny(String),
     /// Run it with these arguments instead. Deny rules still hold.
     Edit(Value),
+    /// The answer to a question, such as one of `ask_user`.
+    Reply(String),
     /// End the run. The request stays in the history, for a later run to take up.
     Pause,
 }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use agent_tools::ToolOutput;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{ApprovalRequest, Outcome};
@@ -18,11 +18,14 @@ pub struct Event {
     /// The subagent or worker that this is from; `None` for the main agent.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub agent: Option<Arc<str>>,
+    /// The task of that subagent or worker, since several of one name may run at once.
+    #[serde(rename = "agentTask", skip_serializing_if = "Option::is_none")]
+    pub task: Option<Arc<str>>,
 }
 
 impl From<EventKind> for Event {
     fn from(kind: EventKind) -> Self {
-        Self { kind, agent: None }
+        Self { kind, agent: None, task: None }
     }
 }
 
@@ -109,6 +112,29 @@ pub enum EventKind {
         steering: Vec<String>,
         follow_up: Vec<String>,
     },
+    /// The whole checklist: of a plan, or the model's own.
+    #[non_exhaustive]
+    PlanUpdate {
+        steps: Vec<PlanStep>,
+    },
+    /// A plan's step, a team's worker or a subagent begins.
+    #[non_exhaustive]
+    TaskStart {
+        task_id: String,
+        name: String,
+        title: String,
+    },
+    #[non_exhaustive]
+    TaskEnd {
+        task_id: String,
+        name: String,
+        status: StepStatus,
+        attempts: u32,
+        duration_ms: u64,
+        usage: Usage,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        error_message: Option<String>,
+    },
     /// The run waits until this is answered.
     ApprovalRequest(Box<ApprovalRequest>),
     Progress(Progress),
@@ -136,4 +162,26 @@ pub enum EventKind {
 pub enum Severity {
     Info,
     Warning,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct PlanStep {
+    pub title: String,
+    pub status: StepStatus,
+}
+
+#[derive(
+    Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema,
+)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum StepStatus {
+    #[default]
+    Pending,
+    #[serde(alias = "in_progress")]
+    Running,
+    #[serde(alias = "completed")]
+    Done,
+    Failed,
 }

@@ -114,7 +114,7 @@ impl<'a> Conversation<'a> {
         };
         self.record(Entry::Answered { request: request.id, answer: answer.clone() }).await?;
         Ok(match answer {
-            Answer::Deny(words) => Err(ToolOutput::error(format!(
+            Answer::Deny(words) | Answer::Reply(words) => Err(ToolOutput::error(format!(
                 "Permission denied: this needs approval, as {}, and it was rejected. {words}",
                 request.reason
             ))),

@@ -21,7 +21,7 @@ pub use agent::{Agent, AgentBuilder};
 pub use approval::{Answer, ApprovalRequest};
 pub(crate) use ask::{Failure, ask};
 pub use ending::{Ending, Outcome};
-pub use event::{Event, EventKind, Severity};
+pub use event::{Event, EventKind, PlanStep, Severity, StepStatus};
 pub use history::{Entry, History, Journal};
 pub use hooks::{Invocation, Middleware, Next, Rewrite, RewriteContext, RewriteReason};
 pub use policy::{Mode, Policy, RuleError, Verdict};

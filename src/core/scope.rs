@@ -79,7 +79,7 @@ impl Scope {
     }
 
     pub async fn emit(&self, kind: EventKind) {
-        let event = Event { kind, agent: self.name.clone() };
+        let event = Event { kind, agent: self.name.clone(), task: None };
         let subscribers = lock(&self.shared.subscribers).clone();
         let Some((last, others)) = subscribers.split_last() else { return };
         // A send fails only when the subscriber has left, which is its right.

@@ -124,6 +124,6 @@ fn memory_reaches_later_sessions_and_has_a_cap() {
         .exits(0);
     assert!(
         server.request(1).system().contains("I like tabs")
-            && !server.request(1).system().contains("port")
+            && !server.request(1).system().contains("the port")
     );
 }

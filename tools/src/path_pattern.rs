@@ -14,6 +14,8 @@ pub struct PathPattern {
     bases: Vec<PathBuf>,
     /// `None` matches the bases themselves.
     glob: Option<GlobMatcher>,
+    /// Outside the bases, `glob` is tried on the file's name.
+    by_name_elsewhere: bool,
 }
 
 impl PathPattern {
@@ -42,15 +44,28 @@ impl PathPattern {
         let glob = glob.transpose().map_err(|error| {
             ToolError::new(format!("`{pattern}` is not a glob: {}", error.kind()))
         })?;
-        Ok(Self { bases, glob: glob.map(|glob| glob.compile_matcher()) })
+        Ok(Self { bases, glob: glob.map(|glob| glob.compile_matcher()), by_name_elsewhere: false })
     }
 
     /// One resolved path, and all under it.
     pub fn exactly(path: impl Into<PathBuf>) -> Self {
-        Self { bases: vec![path.into()], glob: None }
+        Self { bases: vec![path.into()], glob: None, by_name_elsewhere: false }
+    }
+
+    /// Makes a pattern with no slash match such a name outside the project too.
+    pub fn everywhere(self) -> Self {
+        let by_name_elsewhere =
+            self.glob.as_ref().is_some_and(|glob| glob.glob().glob().starts_with("**/"));
+        Self { by_name_elsewhere, ..self }
     }
 
     pub fn matches(&self, path: &Path) -> bool {
+        let name = path.file_name().filter(|_| {
+            self.by_name_elsewhere && !self.bases.iter().any(|base| path.starts_with(base))
+        });
+        if let Some((name, glob)) = name.zip(self.glob.as_ref()) {
+            return glob.is_match(name);
+        }
         let mut relative = self.bases.iter().filter_map(|base| path.strip_prefix(base).ok());
         relative.any(|relative| {
             let mut steps = relative.ancestors().filter(|step| !step.as_os_str().is_empty());

@@ -10,8 +10,8 @@ use std::sync::{Arc, Mutex};
 use agent_tools::{Effect, Grant, Workspace};
 use serde::{Deserialize, Serialize};
 
-use self::rule::Rule;
 pub use self::rule::RuleError;
+use self::rule::{Rule, Target};
 use super::scope::lock;
 
 /// Under the home directory. Reading one asks, and the sandbox hides them.
@@ -115,7 +115,13 @@ impl Policy {
 
     pub fn add_rule(&self, verdict: Verdict, rule: &str) -> Result<(), RuleError> {
         let mut state = lock(&self.0);
-        let rule = Rule::parse(rule, &state.workspace)?;
+        let mut rule = Rule::parse(rule, &state.workspace)?;
+        // `read(.env*)` should guard every such file; `edit(*.md)` should not allow every one.
+        if let (Target::Read(pattern) | Target::Write(pattern), Verdict::Ask | Verdict::Deny) =
+            (&mut rule.target, verdict)
+        {
+            *pattern = pattern.clone().everywhere();
+        }
         if !state.rules.iter().any(|(known, other)| *known == verdict && other.text == rule.text) {
             state.rules.push((verdict, rule));
         }
