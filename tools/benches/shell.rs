@@ -66,7 +66,7 @@ async fn compare(
     let mut times = [const { Vec::new() }; 3];
     for _ in 0..ROUNDS {
         let started = Instant::now();
-        Command::new("bash").args(["-c", "true"]).env_clear().stdin(Stdio::null()).status()?;
+        Command::new("/bin/bash").args(["-c", "true"]).env_clear().stdin(Stdio::null()).status()?;
         times[0].push(started.elapsed());
         times[1].push(timed(shell, "true", unsandboxed).await);
         times[2].push(timed(shell, "true", sandboxed).await);
