@@ -22,6 +22,7 @@
 mod app;
 mod cli;
 mod core;
+pub mod flow;
 pub mod model;
 mod session;
 mod ui;
@@ -32,8 +33,8 @@ pub use crate::app::{SetupError, connect};
 #[doc(hidden)]
 pub use crate::cli::command_line;
 pub use crate::core::{
-    Agent, AgentBuilder, Answer, ApprovalRequest, Control, Ending, Entry, Event, EventKind, Events,
-    Finished, History, Invocation, Journal, Limits, Middleware, Mode, Next, Outcome, PlanStep,
-    Policy, Rewrite, RewriteContext, RewriteReason, RuleError, Run, Scope, Severity, StepStatus,
-    Verdict,
+    Agent, AgentBuilder, Answer, ApprovalRequest, Checkpoint, Control, Ending, Entry, Event,
+    EventKind, Events, Finished, History, Invocation, Journal, Limits, Middleware, Mode, Next,
+    Outcome, PlanStep, Policy, Rewrite, RewriteContext, RewriteReason, RuleError, Run, Scope,
+    Severity, StepStatus, TaskReport, Verdict,
 };

@@ -38,6 +38,12 @@ impl Briefing {
             .join("\n\n")
     }
 
+    /// All but the main agent's role, for an agent that has another.
+    pub(super) fn surroundings(mut self) -> String {
+        self.0.retain(|(topic, _)| topic != ROLE);
+        self.text()
+    }
+
     pub(super) fn parts(&self) -> &[(String, String)] {
         &self.0
     }

@@ -19,6 +19,7 @@ mod sessions;
 mod startup;
 mod toolset;
 mod trust;
+mod workers;
 
 use std::sync::Arc;
 
@@ -38,7 +39,9 @@ use self::sessions::Session;
 pub(crate) use self::sessions::store;
 pub(crate) use self::trust::ProjectConfig;
 use self::trust::ReportConfigChanges;
-use crate::core::{Agent, Ending, EventKind, History, Limits, Policy, Run, Scope, Severity};
+use crate::core::{
+    Agent, Ending, Entry, EventKind, History, Limits, Policy, Run, Scope, Severity, saving_failed,
+};
 use crate::model::{Message, ModelInfo, Provider, Usage};
 use crate::session::compaction::Compactor;
 
@@ -50,6 +53,12 @@ pub struct SetupError(String);
 impl SetupError {
     pub(crate) fn new(message: impl Into<String>) -> Self {
         Self(message.into())
+    }
+}
+
+impl From<SetupError> for Ending {
+    fn from(error: SetupError) -> Self {
+        Self { misuse: true, ..Self::error(error.0) }
     }
 }
 
@@ -74,6 +83,8 @@ pub(crate) struct App {
     briefing: Briefing,
     compactor: Compactor,
     usage: Usage,
+    /// A person is there to answer questions.
+    attended: bool,
     /// What start-up has to tell the user.
     notices: Vec<(Severity, String)>,
     /// Warnings that would otherwise come again with each prompt.
@@ -81,6 +92,10 @@ pub(crate) struct App {
 }
 
 impl App {
+    pub(crate) fn attend(&mut self) {
+        self.attended = true;
+    }
+
     pub(crate) fn session(&self) -> &Session {
         &self.session
     }
@@ -121,10 +136,7 @@ impl App {
         limits.max_steps =
             self.flags.max_steps.or(self.config.max_steps).map_or(limits.max_steps, u32::from);
         Run::new(limits, |scope| async move {
-            let ending = self
-                .handle(input, &scope)
-                .await
-                .unwrap_or_else(|error| Ending { misuse: true, ..Ending::error(error.0) });
+            let ending = self.handle(input, &scope).await.unwrap_or_else(Ending::from);
             self.usage += scope.usage();
             if let Err(error) = self.keep_settings() {
                 scope.warn(format!("Saving the session's settings failed: {error}.")).await;
@@ -167,9 +179,16 @@ impl App {
         prompt: Option<Message>,
         scope: &Scope,
     ) -> Result<Ending, SetupError> {
+        if let Some(flow) = self.history.checkpoint().map(|checkpoint| checkpoint.flow.clone()) {
+            if prompt.is_none() {
+                return commands::flows::resume(self, &flow, scope).await;
+            }
+            // A new prompt leaves an unfinished plan or team behind.
+            if let Err(error) = self.history.record(Entry::Checkpoint { checkpoint: None }).await {
+                return Ok(saving_failed(error));
+            }
+        }
         let agent = self.agent(scope).await?;
-        // If the disk is full, recording the prompt says so.
-        let _ = self.keep_settings();
         Ok(agent.run_in(scope, &mut self.history, prompt).await)
     }
 
@@ -182,12 +201,8 @@ impl App {
         let mut warnings = Vec::new();
         let now = self.current_briefing(&mut warnings);
         self.adopt_briefing(&now);
-        for warning in warnings {
-            if !self.warned.contains(&warning) {
-                scope.warn(&warning).await;
-                self.warned.push(warning);
-            }
-        }
+        // If the disk is full, recording the prompt says so.
+        let _ = self.keep_settings();
         let (flags, config, subfolders) =
             (&self.flags, &self.config, Subfolders::new(&self.knowledge));
         let builder = Agent::builder(self.provider.clone())
@@ -202,7 +217,20 @@ impl App {
             .temperature(flags.temperature.or(config.temperature))
             .thinking(flags.thinking.or(config.thinking))
             .cache_key(self.session.id());
-        Ok(self.tools()?.into_iter().fold(builder, |builder, tool| builder.tool(tool)).build())
+        let mut agent =
+            self.tools()?.into_iter().fold(builder, |builder, tool| builder.tool(tool)).build();
+        if self.tool_names()?.contains(&"subagent")
+            && let Some(subagent) = self.subagent(&agent, &mut warnings)
+        {
+            agent = agent.to_builder().tool(subagent).build();
+        }
+        for warning in warnings {
+            if !self.warned.contains(&warning) {
+                scope.warn(&warning).await;
+                self.warned.push(warning);
+            }
+        }
+        Ok(agent)
     }
 }
 

@@ -43,6 +43,7 @@ impl App {
             compactor: Compactor::with_windows(settings.windows),
             usage: Usage::default(),
             warned: Vec::new(),
+            attended: false,
             given,
             flags,
             config,

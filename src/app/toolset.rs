@@ -4,13 +4,16 @@ use agent_tools::{AnyTool, Bash, Edit, Find, Grep, Job, Ls, Read, Write};
 
 use super::knowledge::memory::Remember;
 use super::{App, SetupError, did_you_mean};
+use crate::flow::{AskUser, Todo};
 
 /// In the order in which they are offered, whatever the order of `--tools`, to keep caches warm.
-pub(super) const NAMES: [&str; 9] =
-    ["read", "write", "edit", "ls", "grep", "find", "bash", "job", "remember"];
+pub(super) const NAMES: [&str; 12] = [
+    "read", "write", "edit", "ls", "grep", "find", "bash", "job", "todo", "subagent", "ask_user",
+    "remember",
+];
 /// A small model is offered only the file tools, unless more is asked for by name.
 const FOR_SMALL_MODELS: usize = 4;
-const BY_DEFAULT: usize = 8;
+const BY_DEFAULT: usize = 10;
 
 impl App {
     /// The names that `--tools` or the config choose.
@@ -36,12 +39,14 @@ impl App {
             chosen.retain(|other| *other != name);
             chosen.extend((!item.starts_with('-')).then_some(name));
         }
+        chosen.retain(|name| self.attended || *name != "ask_user");
         Ok(NAMES.into_iter().filter(|name| chosen.contains(name)).collect())
     }
 
+    /// The chosen tools but for `subagent`, which is made from the agent that has these.
     pub(super) fn tools(&self) -> Result<Vec<AnyTool>, SetupError> {
         let (workspace, names) = (&self.workspace, self.tool_names()?);
-        let all: [AnyTool; NAMES.len()] = [
+        let all: [AnyTool; _] = [
             Read::new(workspace).into(),
             Write::new(workspace).into(),
             Edit::new(workspace).into(),
@@ -50,6 +55,8 @@ impl App {
             Find::new(workspace).into(),
             Bash::new(&self.shell).into(),
             Job::new(&self.shell).into(),
+            Todo::default().into(),
+            AskUser.into(),
             Remember(self.knowledge.clone()).into(),
         ];
         Ok(all.into_iter().filter(|tool| names.contains(&tool.name())).collect())

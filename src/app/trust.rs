@@ -17,6 +17,10 @@ const FORMAT: u32 = 1;
 pub(super) const CONFIG: &str = ".agent/config.toml";
 const FILES: [&str; 2] = [CONFIG, ".mcp.json"];
 
+/// The sandbox can make only what exists read-only.
+const OBEYED_BY_GIT: [&str; 4] =
+    [".git/commondir", ".git/config", ".git/config.worktree", ".git/hooks"];
+
 /// The files as they were read, so that what is used is what was trusted.
 #[derive(PartialEq)]
 pub(crate) struct ProjectConfig {
@@ -89,7 +93,14 @@ impl Middleware for ReportConfigChanges {
                 return next.run(invocation).await;
             }
             let (scope, before) = (invocation.scope.clone(), ProjectConfig::read(&self.0));
+            let absent: Vec<_> = OBEYED_BY_GIT
+                .into_iter()
+                .filter(|name| self.0.join(".git").is_dir() && !self.0.join(name).exists())
+                .collect();
             let output = next.run(invocation).await;
+            for name in absent.into_iter().filter(|name| self.0.join(name).exists()) {
+                scope.warn(format!("A command created {name}, which git obeys outside the sandbox. Check it before you run git.")).await;
+            }
             let mut after = ProjectConfig::read(&self.0);
             after.files.retain(|file| !before.files.contains(file));
             if !after.files.is_empty() {

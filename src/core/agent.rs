@@ -50,6 +50,11 @@ impl Agent {
         }
     }
 
+    /// A builder for an agent like this one.
+    pub fn to_builder(&self) -> AgentBuilder {
+        (*self.0).clone()
+    }
+
     /// Answers `prompt`, as a stream of events.
     pub fn run(&self, history: History, prompt: impl Into<Message>) -> Run {
         self.start(history, Some(prompt.into()))
@@ -122,6 +127,29 @@ impl AgentBuilder {
         self.tools.retain(|other| other.name() != tool.name());
         self.tools.push(tool);
         self
+    }
+
+    /// Takes the place of the tool with the same name, if there is one.
+    pub(crate) fn replace_tool(mut self, tool: impl Into<AnyTool>) -> Self {
+        let tool = tool.into();
+        if let Some(slot) = self.tools.iter_mut().find(|other| other.name() == tool.name()) {
+            *slot = tool;
+        }
+        self
+    }
+
+    /// Keeps only the tools whose names pass.
+    pub fn retain_tools(mut self, keep: impl Fn(&str) -> bool) -> Self {
+        self.tools.retain(|tool| keep(tool.name()));
+        self
+    }
+
+    pub fn provider(self, provider: Arc<dyn Provider>) -> Self {
+        Self { provider, ..self }
+    }
+
+    pub(crate) fn without_reminders(self) -> Self {
+        Self { reminders: Vec::new(), ..self }
     }
 
     /// Without one, every call runs unasked: file tools inside the project, commands in the sandbox.
@@ -201,12 +229,7 @@ impl AgentBuilder {
     }
 
     pub fn build(mut self) -> Agent {
-        let spec = |tool: &AnyTool| ToolSpec {
-            name: tool.name().into(),
-            description: tool.description().into(),
-            parameters: tool.schema().clone(),
-        };
-        self.template.tools = self.tools.iter().map(spec).map(Arc::new).collect();
+        self.template.tools = self.tools.iter().map(ToolSpec::from).map(Arc::new).collect();
         Agent(Arc::new(self))
     }
 }

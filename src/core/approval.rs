@@ -29,6 +29,22 @@ pub struct ApprovalRequest {
     pub always: Vec<String>,
 }
 
+impl ApprovalRequest {
+    /// A request that is not about a call; `subject` stands where the tool's name would.
+    pub(crate) fn question(subject: &str, args: Value, reason: &str) -> Self {
+        Self {
+            id: format!("{:016x}", fastrand::u64(..)),
+            tool_call_id: String::new(),
+            tool_name: subject.into(),
+            args,
+            effects: Vec::new(),
+            reason: reason.into(),
+            diff: None,
+            always: Vec::new(),
+        }
+    }
+}
+
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
@@ -53,6 +69,8 @@ pub(super) struct Approvals {
     prepared: Mutex<Option<(String, Answer)>>,
     /// Somebody holds the means to answer. If not, waiting would be for ever.
     attended: AtomicBool,
+    /// Agents that run side by side put their questions one at a time.
+    pub(super) turn: tokio::sync::Mutex<()>,
 }
 
 impl Approvals {

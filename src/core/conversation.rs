@@ -215,7 +215,7 @@ impl Conversation<'_> {
     }
 }
 
-pub(super) fn saving_failed(error: std::io::Error) -> Ending {
+pub(crate) fn saving_failed(error: std::io::Error) -> Ending {
     Ending::error(format!(
         "Saving the session failed: {error}. The run stopped, so that nothing happens unrecorded."
     ))

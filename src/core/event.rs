@@ -6,7 +6,7 @@ use agent_tools::ToolOutput;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{ApprovalRequest, Outcome};
+use super::{ApprovalRequest, Outcome, TaskReport};
 use crate::model::{Delta, Message, Progress, Usage};
 
 /// Serializes to one line of `--json`.
@@ -134,6 +134,22 @@ pub enum EventKind {
         usage: Usage,
         #[serde(skip_serializing_if = "Option::is_none")]
         error_message: Option<String>,
+    },
+    /// All of a team's tasks, when it ends.
+    #[non_exhaustive]
+    TeamTrace {
+        tasks: Vec<TaskReport>,
+    },
+    /// A state graph enters a node.
+    #[non_exhaustive]
+    NodeStart {
+        flow: String,
+        node: &'static str,
+    },
+    #[non_exhaustive]
+    NodeEnd {
+        flow: String,
+        node: &'static str,
     },
     /// The run waits until this is answered.
     ApprovalRequest(Box<ApprovalRequest>),

@@ -42,13 +42,11 @@ impl<'a> Conversation<'a> {
         let effects = std::panic::catch_unwind(AssertUnwindSafe(|| tool.effects(&call.arguments)))
             .map_err(crashed)??;
         let mut decision = match &self.agent.policy {
+            Some(policy) if self.scope.is_read_only() => {
+                policy.decide_read_only(&call.name, &effects)
+            }
             Some(policy) => policy.decide(&call.name, &effects),
-            None => Decision {
-                verdict: Verdict::Allow,
-                reason: String::new(),
-                remedy: Vec::new(),
-                grant: Grant::default(),
-            },
+            None => Decision::without_policy(&effects, self.scope.is_read_only()),
         };
         if decision.verdict == Verdict::Deny {
             let advice = "Do not try to get around this; go on without it, or tell the user";
@@ -89,18 +87,16 @@ impl<'a> Conversation<'a> {
             Err(panic) => return Ok(Err(crashed(panic))),
         };
         let pending = self.pending_for(call).map(|pending| pending.id.clone());
-        let request = ApprovalRequest {
-            id: pending.clone().unwrap_or_else(|| format!("{:016x}", fastrand::u64(..))),
+        let mut request = ApprovalRequest {
             tool_call_id: call.id.clone(),
-            tool_name: call.name.clone(),
-            args: call.arguments.clone(),
             effects: effects.clone(),
-            reason: decision.reason.clone(),
             diff,
             always: decision.remedy.clone(),
+            ..ApprovalRequest::question(&call.name, call.arguments.clone(), &decision.reason)
         };
-        if pending.is_none() {
-            self.record(Entry::Asked { request: Box::new(request.clone()) }).await?;
+        match pending {
+            Some(id) => request.id = id,
+            None => self.record(Entry::Asked { request: Box::new(request.clone()) }).await?,
         }
         let answer = match self.scope.ask(&request).await {
             // The call gets its result as any other that a cancel overtakes.

@@ -26,6 +26,20 @@ pub enum Entry {
     Asked { request: Box<ApprovalRequest> },
     #[non_exhaustive]
     Answered { request: String, answer: Answer },
+    /// Where a state graph stands; `None` once it has ended or been left.
+    #[non_exhaustive]
+    Checkpoint { checkpoint: Option<Checkpoint> },
+}
+
+/// Enough for a state graph to go on.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Checkpoint {
+    /// The graph's name.
+    pub flow: String,
+    /// The node that runs next.
+    pub next: String,
+    pub state: serde_json::Value,
 }
 
 impl Entry {
@@ -60,6 +74,7 @@ pub struct History {
     messages: Vec<Arc<Message>>,
     seen: Arc<SeenFiles>,
     pending: Option<Box<ApprovalRequest>>,
+    checkpoint: Option<Checkpoint>,
     journal: Option<Arc<dyn Journal>>,
 }
 
@@ -80,6 +95,11 @@ impl History {
     /// The approval at which the conversation is paused.
     pub fn pending_approval(&self) -> Option<&ApprovalRequest> {
         self.pending.as_deref()
+    }
+
+    /// Where an unfinished state graph stands.
+    pub fn checkpoint(&self) -> Option<&Checkpoint> {
+        self.checkpoint.as_ref()
     }
 
     /// Appends to the journal and, if that worked, to this history.
@@ -141,6 +161,7 @@ impl History {
         match entry {
             Entry::Asked { request } => self.pending = Some(request),
             Entry::Answered { .. } => {}
+            Entry::Checkpoint { checkpoint } => self.checkpoint = checkpoint,
 
             Entry::Message { message } => self.push(message),
             Entry::Rewrite { messages } => {

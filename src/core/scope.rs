@@ -38,6 +38,10 @@ impl Default for Limits {
 pub struct Scope {
     shared: Arc<Shared>,
     name: Option<Arc<str>>,
+    task: Option<Arc<str>>,
+    /// One for each task that this scope is part of, the innermost last.
+    tallies: Vec<Arc<Mutex<Usage>>>,
+    read_only: bool,
     cancel: CancellationToken,
 }
 
@@ -60,7 +64,14 @@ struct Used {
 impl Scope {
     pub(super) fn new(limits: Limits) -> Self {
         let shared = Arc::new(Shared { limits, ..Shared::default() });
-        Self { shared, name: None, cancel: CancellationToken::new() }
+        Self {
+            shared,
+            name: None,
+            task: None,
+            tallies: Vec::new(),
+            read_only: false,
+            cancel: CancellationToken::new(),
+        }
     }
 
     /// The scope of the run that made a call.
@@ -72,14 +83,33 @@ impl Scope {
     /// it is cancelled with this one.
     pub fn child(&self, name: &str) -> Self {
         Self {
-            shared: self.shared.clone(),
             name: Some(name.into()),
+            task: None,
             cancel: self.cancel.child_token(),
+            ..self.clone()
         }
     }
 
+    /// A scope in which no file may change, whatever the policy's mode. Its children inherit that.
+    pub fn read_only(&self) -> Self {
+        Self { read_only: true, ..self.clone() }
+    }
+
+    pub(super) fn is_read_only(&self) -> bool {
+        self.read_only
+    }
+
+    pub(super) fn for_task(&self, id: &str) -> Self {
+        let tallies = self.tallies.iter().cloned().chain([Arc::default()]).collect();
+        Self { task: self.name.as_ref().map(|_| id.into()), tallies, ..self.clone() }
+    }
+
+    pub(super) fn task_usage(&self) -> Usage {
+        self.tallies.last().map(|tally| *lock(tally)).unwrap_or_default()
+    }
+
     pub async fn emit(&self, kind: EventKind) {
-        let event = Event { kind, agent: self.name.clone(), task: None };
+        let event = Event { kind, agent: self.name.clone(), task: self.task.clone() };
         let subscribers = lock(&self.shared.subscribers).clone();
         let Some((last, others)) = subscribers.split_last() else { return };
         // A send fails only when the subscriber has left, which is its right.
@@ -116,10 +146,11 @@ impl Scope {
     }
 
     /// `None` if the run is cancelled first.
-    pub(super) async fn ask(&self, request: &ApprovalRequest) -> Option<Answer> {
+    pub(crate) async fn ask(&self, request: &ApprovalRequest) -> Option<Answer> {
         if let Some(answer) = self.approvals().take_prepared(&request.id) {
             return Some(answer);
         }
+        let _turn = self.unless_cancelled(self.approvals().turn.lock()).await?;
         let answer = self.approvals().open(&request.id);
         self.emit(EventKind::ApprovalRequest(Box::new(request.clone()))).await;
         Some(self.unless_cancelled(answer).await?.unwrap_or(Answer::Pause))
@@ -156,6 +187,7 @@ impl Scope {
 
     pub(super) fn spend(&self, usage: Usage) {
         lock(&self.shared.used).usage += usage;
+        self.tallies.iter().for_each(|tally| *lock(tally) += usage);
     }
 
     /// Says why no more may be spent, if that is so.
@@ -193,7 +225,7 @@ impl Scope {
         }
     }
 
-    pub(super) fn reset_steps(&self) {
+    pub(crate) fn reset_steps(&self) {
         lock(&self.shared.used).steps = 0;
     }
 }

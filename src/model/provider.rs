@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use agent_tools::AnyTool;
 use futures_util::stream::BoxStream;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -42,6 +43,16 @@ pub struct ToolSpec {
     pub description: String,
     /// A JSON Schema for an object.
     pub parameters: Value,
+}
+
+impl From<&AnyTool> for ToolSpec {
+    fn from(tool: &AnyTool) -> Self {
+        Self {
+            name: tool.name().into(),
+            description: tool.description().into(),
+            parameters: tool.schema().clone(),
+        }
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]

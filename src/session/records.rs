@@ -36,6 +36,7 @@ struct Head<'a> {
 enum Kind {
     Entry,
     Rewrite,
+    Checkpoint,
     Settings,
     /// Only moves the end of the conversation to its parent.
     Branch,
@@ -81,6 +82,7 @@ impl Records {
             {
                 let kind = match &*kind {
                     "rewrite" => Kind::Rewrite,
+                    "checkpoint" => Kind::Checkpoint,
                     "settings" => Kind::Settings,
                     "branch" => Kind::Branch,
                     _ => Kind::Entry,
@@ -113,7 +115,7 @@ impl Records {
             .find_map(|record| serde_json::from_slice(&self.bytes[record.bytes.clone()]).ok())
     }
 
-    /// The present branch from its last rewrite on: all that the history is the fold of.
+    /// The present branch from its last rewrite on, and its last checkpoint: all that the history is the fold of.
     pub(crate) fn current(&mut self) -> Vec<(u64, Entry)> {
         self.entries(true)
     }
@@ -146,16 +148,22 @@ impl Records {
 
     fn entries(&mut self, from_last_rewrite: bool) -> Vec<(u64, Entry)> {
         let (mut entries, mut damaged) = (Vec::new(), Vec::new());
-        for record in
-            self.branch().filter(|record| matches!(record.kind, Kind::Entry | Kind::Rewrite))
-        {
-            let Some(entry) = self.parse(record) else {
-                damaged.push(record.line);
-                continue;
+        let (mut rewritten, mut checkpointed) = (false, false);
+        for record in self.branch() {
+            let wanted = match record.kind {
+                Kind::Entry | Kind::Rewrite => !rewritten,
+                // Older ones still matter for what they settle, such as a question.
+                Kind::Checkpoint => !rewritten || !checkpointed,
+                Kind::Settings | Kind::Branch => false,
             };
-            entries.push((record.id, entry));
-            if from_last_rewrite && record.kind == Kind::Rewrite {
-                break;
+            match wanted.then(|| self.parse(record)) {
+                None => continue,
+                Some(None) => damaged.push(record.line),
+                Some(Some(entry)) => {
+                    rewritten |= from_last_rewrite && record.kind == Kind::Rewrite;
+                    checkpointed |= record.kind == Kind::Checkpoint;
+                    entries.push((record.id, entry));
+                }
             }
         }
         self.damaged.extend(damaged.into_iter().rev());

@@ -6,8 +6,8 @@ use indicatif::{ProgressBar, ProgressStyle};
 
 use super::text::clip;
 use super::{tell, wording};
-use crate::core::{Event, EventKind, Severity};
-use crate::model::{Message, Progress, ProgressUnit};
+use crate::core::{Event, EventKind, Severity, StepStatus};
+use crate::model::{Message, Progress, ProgressUnit, Usage};
 
 const MAX_CELLS: usize = 200;
 
@@ -55,6 +55,31 @@ impl Reporter {
             EventKind::CompactionEnd { tokens_before, tokens_after, error_message } => {
                 wording::compaction(*tokens_before, *tokens_after, error_message.as_deref())
             }
+            EventKind::PlanUpdate { steps } => {
+                let mark = |status| match status {
+                    StepStatus::Pending => ' ',
+                    StepStatus::Running => '>',
+                    StepStatus::Done => 'x',
+                    StepStatus::Failed => '!',
+                };
+                steps
+                    .iter()
+                    .map(|step| format!("[{}] {}", mark(step.status), clip(&step.title, MAX_CELLS)))
+                    .collect::<Vec<_>>()
+                    .join("\n")
+            }
+            EventKind::TaskStart { title, .. } if event.agent.is_some() => {
+                format!("started: {}", clip(title, MAX_CELLS))
+            }
+            EventKind::TaskEnd { name, status, attempts, duration_ms, usage, .. } => {
+                task(name, *status, *attempts, *duration_ms, usage)
+            }
+            EventKind::TeamTrace { tasks } => {
+                let lines = tasks.iter().map(|each| {
+                    task(&each.name, each.status, each.attempts, each.duration_ms, &each.usage)
+                });
+                lines.fold("Team trace:".to_owned(), |text, line| format!("{text}\n  {line}"))
+            }
             EventKind::Notice { severity, message } => return notice(*severity, message),
             EventKind::TurnEnd { usage } if usage.total_tokens > 0 => {
                 self.turns += 1;
@@ -92,6 +117,15 @@ impl Reporter {
             tell(&format!("{}: {}", progress.label, wording::amount(progress)));
         }
     }
+}
+
+fn task(name: &str, status: StepStatus, attempts: u32, duration_ms: u64, usage: &Usage) -> String {
+    let status = if status == StepStatus::Done { "done" } else { "failed" };
+    format!(
+        "{name}: {status} on attempt {attempts}, {}, {}",
+        wording::duration(duration_ms),
+        wording::usage(usage)
+    )
 }
 
 pub(super) fn notice(severity: Severity, message: &str) {

@@ -25,6 +25,8 @@ pub enum Effect {
         #[serde(default, rename = "noSandbox", skip_serializing_if = "Option::is_none")]
         no_sandbox: Option<String>,
     },
+    /// It hands work to another agent, whose own calls are judged one by one.
+    Delegate,
     /// The tool does not say, so it may do anything.
     Unknown,
 }

@@ -1,6 +1,7 @@
 //! The one registry of slash commands, and telling a command from a prompt.
 
 mod context;
+pub(super) mod flows;
 mod session;
 mod settings;
 
@@ -42,6 +43,8 @@ macro_rules! commands {
 
 static COMMANDS: &[Command] = commands! {
     "help", "List the commands", help;
+    "plan TASK", "Explore, agree on a plan, then carry it out", flows::plan;
+    "team NAME TOPIC", "Hand work to a team of agents; alone, list the teams", flows::team;
     "model [PROVIDER/ID]", "Show or change the model", settings::model;
     "thinking [LEVEL]", "Show or set how hard the model reasons", settings::thinking;
     "permissions [MODE]", "Show the mode and rules, or change the mode", settings::permissions;

@@ -29,7 +29,9 @@ pub(super) async fn resume(app: &mut App, id: &str, scope: &Scope) -> Done {
     }
     let id = store.find(id)?.id;
     if id != app.session.id() {
+        let attended = app.attended;
         *app = App::start(Flags { resume: Some(id.clone()), ..app.given.clone() }, |_| false)?;
+        app.attended = attended;
         for (severity, message) in app.take_notices() {
             scope.emit(EventKind::Notice { severity, message }).await;
         }

@@ -2,14 +2,16 @@
 //! with bare colons in them, which other agents accept and a YAML parser refuses.
 
 pub(super) struct Document<'a> {
-    fields: Vec<(String, String)>,
+    /// Each key, its value and its line.
+    fields: Vec<(String, String, usize)>,
     pub(super) body: &'a str,
 }
 
 impl<'a> Document<'a> {
     pub(super) fn parse(text: &'a str) -> Self {
-        let mut lines = text.split_inclusive('\n');
-        let (mut fields, mut end) = (Vec::<(String, String)>::new(), 0);
+        let mut lines = text.trim_start().split_inclusive('\n');
+        let (mut fields, mut end) =
+            (Vec::<(String, String, usize)>::new(), text.len() - text.trim_start().len());
         if let Some(opening) = lines.next().filter(|line| line.trim() == "---") {
             end += opening.len();
             for line in lines {
@@ -23,22 +25,34 @@ impl<'a> Document<'a> {
                         // `>` and `|` only announce the lines that follow.
                         let value = Some(value.trim())
                             .filter(|value| !value.chars().all(|mark| ">|+-".contains(mark)));
-                        fields.push((key.trim().to_lowercase(), value.unwrap_or_default().into()));
+                        fields.push((
+                            key.trim().to_lowercase(),
+                            value.unwrap_or_default().into(),
+                            text[..end - line.len()].matches('\n').count() + 1,
+                        ));
                     }
-                    (_, Some((_, value))) => *value += &format!(" {}", line.trim()),
+                    (_, Some((_, value, _))) => *value += &format!(" {}", line.trim()),
                     (_, None) => {}
                 }
             }
         }
-        Self { fields: Vec::new(), body: text }
+        Self { fields: Vec::new(), body: text.trim() }
     }
 
     pub(super) fn field(&self, key: &str) -> Option<&str> {
-        let value = self.fields.iter().find(|(name, _)| name == key)?.1.trim();
+        let value = self.fields.iter().find(|(name, ..)| name == key)?.1.trim();
         let unquoted = ['"', '\'']
             .into_iter()
             .find_map(|quote| value.strip_prefix(quote)?.strip_suffix(quote));
         Some(unquoted.unwrap_or(value)).filter(|value| !value.is_empty())
+    }
+
+    pub(super) fn keys(&self) -> impl Iterator<Item = &str> {
+        self.fields.iter().map(|(key, ..)| key.as_str())
+    }
+
+    pub(super) fn line_of(&self, key: &str) -> usize {
+        self.fields.iter().find(|(name, ..)| name == key).map_or(1, |(.., line)| *line)
     }
 
     /// Its `description`, or else its first line.

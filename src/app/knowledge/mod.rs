@@ -1,6 +1,7 @@
 //! What the user and the project have written for the model. Other agents' folders are read too,
 //! so that a switch needs no set-up. It is only text, so it needs no trust.
 
+pub(super) mod definitions;
 mod front_matter;
 pub(super) mod instructions;
 pub(super) mod memory;
@@ -55,8 +56,12 @@ impl Knowledge {
         places
     }
 
-    /// A file's text with plain line ends. A link to a secret must not become part of a prompt.
     fn read(&self, path: &Path) -> Result<Option<String>, String> {
+        Ok(self.read_lines(path)?.map(|text| text.trim().into()))
+    }
+
+    /// A file's text with plain line ends. A link to a secret must not become part of a prompt.
+    fn read_lines(&self, path: &Path) -> Result<Option<String>, String> {
         let Some(text) = read_text(path).map_err(|error| error.0)? else { return Ok(None) };
         let decision =
             self.policy.decide("instructions", &[Effect::read(self.workspace.resolve(path))]);
@@ -64,9 +69,7 @@ impl Knowledge {
             _ if decision.verdict != Verdict::Allow => {
                 Err(format!("{} was left out: {}.", path.display(), decision.reason))
             }
-            ..=MAX_FILE_BYTES => {
-                Ok(Some(text.replace("\r\n", "\n").replace('\r', "\n").trim().to_owned()))
-            }
+            ..=MAX_FILE_BYTES => Ok(Some(text.replace("\r\n", "\n").replace('\r', "\n"))),
             _ => Err(format!("{} was left out: it is over the limit of 256 KiB.", path.display())),
         }
     }

@@ -17,9 +17,10 @@ const PROTECTED_PATHS: [&str; 6] =
 const WITH_SUBCOMMANDS: [&str; 12] =
     ["git", "cargo", "npm", "pnpm", "yarn", "go", "make", "docker", "gh", "pip", "uv", "dotnet"];
 
-pub(super) fn decide(state: &State, tool: &str, effects: &[Effect]) -> Decision {
+pub(super) fn decide(state: &State, mode: Mode, tool: &str, effects: &[Effect]) -> Decision {
     let secrets = state.secrets.iter().map(|path| state.workspace.resolve(path)).collect();
-    let mut judge = Judge { state, tool, secrets, objections: Vec::new(), grant: Grant::default() };
+    let mut judge =
+        Judge { state, mode, tool, secrets, objections: Vec::new(), grant: Grant::default() };
     judge.grant.unreadable = judge.unreadable();
     judge.by_rules(&format!("the tool `{tool}`"), |rule| rule.names(tool));
     for effect in effects {
@@ -29,7 +30,8 @@ pub(super) fn decide(state: &State, tool: &str, effects: &[Effect]) -> Decision 
             Effect::Command { command, network, unsandboxed, no_sandbox, .. } => {
                 judge.command(command, *network, *unsandboxed, no_sandbox.as_deref());
             }
-            _ if state.mode == Mode::FullAccess || judge.allowed(|rule| rule.names(tool)) => {}
+            Effect::Delegate => {}
+            _ if mode == Mode::FullAccess || judge.allowed(|rule| rule.names(tool)) => {}
             _ => judge.ask(format!("`{tool}` may do anything"), Some(tool.into())),
         }
     }
@@ -52,6 +54,7 @@ pub(super) fn decide(state: &State, tool: &str, effects: &[Effect]) -> Decision 
 
 struct Judge<'a> {
     state: &'a State,
+    mode: Mode,
     tool: &'a str,
     secrets: Vec<PathBuf>,
     objections: Vec<Objection>,
@@ -87,7 +90,7 @@ impl Judge<'_> {
         });
         let inside = self.state.workspace.contains(path);
         self.grant.outside_project |= !inside;
-        match self.state.mode {
+        match self.mode {
             Mode::FullAccess => {}
             Mode::ReadOnly => self.object(Verdict::Deny, "the mode is read-only".into(), None),
             _ if self.is_protected(path) || self.is_secret(path) => {
@@ -112,7 +115,7 @@ impl Judge<'_> {
         unsandboxed: bool,
         no_sandbox: Option<&str>,
     ) {
-        let mode = self.state.mode;
+        let mode = self.mode;
         let unconfined = mode == Mode::FullAccess || unsandboxed || no_sandbox.is_some();
         self.grant.network = network || self.state.open_network;
         self.grant.confinement = match mode {
@@ -158,7 +161,7 @@ impl Judge<'_> {
     fn exception(&mut self, name: &str, reason: &str, granted: bool) {
         self.by_rules(&format!("`{name}`"), |rule| rule.names(name));
         let named = |rule: &Rule| rule.text.eq_ignore_ascii_case(name);
-        if !granted && self.state.mode != Mode::FullAccess && !self.allowed(named) {
+        if !granted && self.mode != Mode::FullAccess && !self.allowed(named) {
             self.ask(reason.into(), Some(name.into()));
         }
     }
@@ -233,8 +236,7 @@ impl Judge<'_> {
     }
 
     fn is_secret(&self, path: &Path) -> bool {
-        self.state.mode != Mode::FullAccess
-            && self.secrets.iter().any(|secret| path.starts_with(secret))
+        self.mode != Mode::FullAccess && self.secrets.iter().any(|secret| path.starts_with(secret))
     }
 
     fn is_protected(&self, path: &Path) -> bool {

@@ -7,7 +7,7 @@ mod script;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
-use agent_tools::{Effect, Grant, Workspace};
+use agent_tools::{Confinement, Effect, Grant, Workspace};
 use serde::{Deserialize, Serialize};
 
 pub use self::rule::RuleError;
@@ -148,6 +148,35 @@ impl Policy {
     }
 
     pub(crate) fn decide(&self, tool: &str, effects: &[Effect]) -> Decision {
-        judge::decide(&lock(&self.0), tool, effects)
+        let state = lock(&self.0);
+        judge::decide(&state, state.mode, tool, effects)
+    }
+
+    /// As [`Self::decide`], whatever the mode.
+    pub(super) fn decide_read_only(&self, tool: &str, effects: &[Effect]) -> Decision {
+        let state = lock(&self.0);
+        let mut decision = judge::decide(&state, Mode::ReadOnly, tool, effects);
+        // Ask mode is the stricter of the two where commands are concerned.
+        if state.mode == Mode::Ask && decision.verdict == Verdict::Allow {
+            decision = Decision {
+                grant: decision.grant,
+                ..judge::decide(&state, Mode::Ask, tool, effects)
+            };
+        }
+        decision
+    }
+}
+
+impl Decision {
+    /// Nothing asks, and the tools' own default keeps them to the project and the sandbox.
+    pub(super) fn without_policy(effects: &[Effect], read_only: bool) -> Self {
+        let may_write =
+            effects.iter().any(|effect| matches!(effect, Effect::Write { .. } | Effect::Unknown));
+        let verdict = if read_only && may_write { Verdict::Deny } else { Verdict::Allow };
+        let mut grant = Grant::default();
+        if read_only {
+            grant.confinement = Confinement::ReadOnly;
+        }
+        Self { verdict, reason: "the mode is read-only".into(), remedy: Vec::new(), grant }
     }
 }

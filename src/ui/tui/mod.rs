@@ -32,6 +32,7 @@ pub(crate) async fn run(mut app: App, prompt: String, mut signals: Signals) -> R
             SetupError::new(format!("The interactive mode needs a terminal. {advice}")).into()
         );
     }
+    app.attend();
     let _raw = terminal::Raw::enter()?;
     let mut screen = Screen::new();
     let mut tui = Tui {

@@ -1,0 +1,73 @@
+//! A traced piece of a run: a plan's step, a team's worker or a subagent.
+
+use std::time::Instant;
+
+use serde::{Deserialize, Serialize};
+
+use super::{EventKind, Scope, StepStatus};
+use crate::model::Usage;
+
+/// How a task went.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct TaskReport {
+    pub name: String,
+    pub status: StepStatus,
+    pub attempts: u32,
+    pub duration_ms: u64,
+    pub usage: Usage,
+}
+
+pub(crate) struct Traced {
+    id: String,
+    name: String,
+    scope: Scope,
+    started: Instant,
+}
+
+impl Scope {
+    pub(crate) async fn begin_task(&self, name: &str, title: &str) -> Traced {
+        let id = format!("{:08x}", fastrand::u32(..));
+        let scope = self.for_task(&id);
+        scope
+            .emit(EventKind::TaskStart {
+                task_id: id.clone(),
+                name: name.into(),
+                title: title.into(),
+            })
+            .await;
+        Traced { id, name: name.into(), scope, started: Instant::now() }
+    }
+}
+
+impl Traced {
+    pub(crate) fn id(&self) -> &str {
+        &self.id
+    }
+
+    /// What is spent in this scope counts as the task's.
+    pub(crate) fn scope(&self) -> &Scope {
+        &self.scope
+    }
+
+    pub(crate) async fn end(self, attempts: u32, failure: Option<&str>) -> TaskReport {
+        let Self { id: task_id, name, scope, started } = self;
+        let status = if failure.is_some() { StepStatus::Failed } else { StepStatus::Done };
+        let (duration_ms, usage, error_message) =
+            (started.elapsed().as_millis() as u64, scope.task_usage(), failure.map(Into::into));
+        let report = TaskReport { name: name.clone(), status, attempts, duration_ms, usage };
+        scope
+            .emit(EventKind::TaskEnd {
+                task_id,
+                name,
+                status,
+                attempts,
+                duration_ms,
+                usage,
+                error_message,
+            })
+            .await;
+        report
+    }
+}

@@ -1,0 +1,256 @@
+//! A state graph: nodes change a typed state, edges and branches say which is next, and a
+//! checkpoint after each node lets another process go on.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use futures_util::future::BoxFuture;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+use crate::core::{
+    Answer, ApprovalRequest, Checkpoint, Ending, Entry, EventKind, History, Outcome, Scope,
+    saving_failed,
+};
+use crate::model::Message;
+
+/// The target that ends a graph.
+pub const END: &str = "end";
+
+/// An `Err` stops the graph before this node counts as done, so a resume runs it again.
+pub type NodeFuture<'a> = BoxFuture<'a, Result<(), Ending>>;
+
+type Node<S> = Box<dyn for<'a> Fn(&'a mut S, Step<'a>) -> NodeFuture<'a> + Send + Sync>;
+
+struct Exit<S> {
+    targets: Vec<&'static str>,
+    choose: Box<dyn Fn(&S) -> &'static str + Send + Sync>,
+}
+
+/// Why a graph could not be built.
+#[derive(Debug, PartialEq, thiserror::Error)]
+#[non_exhaustive]
+pub enum GraphError {
+    #[error("`{0}` is defined twice, or has two ways out")]
+    Duplicate(&'static str),
+    #[error("there is no node `{0}`")]
+    Unknown(&'static str),
+    #[error("the node `{0}` has no way out")]
+    NoExit(&'static str),
+    #[error("the node `{0}` cannot be reached")]
+    Unreachable(&'static str),
+    #[error("no path leads to the end")]
+    Endless,
+}
+
+pub struct Graph<S>(GraphBuilder<S>);
+
+#[must_use]
+pub struct GraphBuilder<S> {
+    name: String,
+    start: &'static str,
+    nodes: BTreeMap<&'static str, Node<S>>,
+    exits: BTreeMap<&'static str, Exit<S>>,
+    max_steps: u32,
+    duplicate: Option<&'static str>,
+}
+
+impl<S> GraphBuilder<S> {
+    /// The first node added is where the graph starts.
+    pub fn node(
+        mut self,
+        name: &'static str,
+        run: impl for<'a> Fn(&'a mut S, Step<'a>) -> NodeFuture<'a> + Send + Sync + 'static,
+    ) -> Self {
+        if self.nodes.is_empty() {
+            self.start = name;
+        }
+        if self.nodes.insert(name, Box::new(run)).is_some() || name == END {
+            self.duplicate = Some(name);
+        }
+        self
+    }
+
+    pub fn edge(self, from: &'static str, to: &'static str) -> Self {
+        self.branch(from, &[to], move |_| to)
+    }
+
+    /// After `from`, `choose` picks one of `targets`.
+    pub fn branch(
+        mut self,
+        from: &'static str,
+        targets: &[&'static str],
+        choose: impl Fn(&S) -> &'static str + Send + Sync + 'static,
+    ) -> Self {
+        if self
+            .exits
+            .insert(from, Exit { targets: targets.into(), choose: Box::new(choose) })
+            .is_some()
+        {
+            self.duplicate = Some(from);
+        }
+        self
+    }
+
+    /// How many nodes one run may pass; 1,000 by default.
+    pub fn max_steps(self, max_steps: u32) -> Self {
+        Self { max_steps, ..self }
+    }
+
+    pub fn build(self) -> Result<Graph<S>, GraphError> {
+        self.duplicate.map_or(Ok(()), |name| Err(GraphError::Duplicate(name)))?;
+        let targets =
+            self.exits.values().flat_map(|exit| &exit.targets).filter(|name| **name != END);
+        if let Some(name) =
+            self.exits.keys().chain(targets).find(|name| !self.nodes.contains_key(*name))
+        {
+            return Err(GraphError::Unknown(name));
+        }
+        let (mut reached, mut pending) = (BTreeSet::new(), vec![self.start]);
+        while let Some(name) = pending.pop() {
+            if reached.insert(name) && name != END {
+                pending.extend(&self.exits.get(name).ok_or(GraphError::NoExit(name))?.targets);
+            }
+        }
+        match self.nodes.keys().find(|name| !reached.contains(*name)) {
+            Some(name) => Err(GraphError::Unreachable(name)),
+            None if !reached.contains(END) => Err(GraphError::Endless),
+            None => Ok(Graph(self)),
+        }
+    }
+}
+
+impl<S: Serialize + DeserializeOwned + Send> Graph<S> {
+    /// `name` marks the graph's checkpoints.
+    pub fn builder(name: impl Into<String>) -> GraphBuilder<S> {
+        let (nodes, exits) = (BTreeMap::new(), BTreeMap::new());
+        GraphBuilder {
+            name: name.into(),
+            start: END,
+            nodes,
+            exits,
+            max_steps: 1_000,
+            duplicate: None,
+        }
+    }
+
+    /// Runs to the end and gives the final state, or else the ending that stopped it.
+    pub async fn run(&self, scope: &Scope, history: &mut History, state: S) -> Result<S, Ending> {
+        self.walk(scope, history, state, self.0.start).await
+    }
+
+    /// Goes on from the checkpoint in `history`.
+    pub async fn resume(&self, scope: &Scope, history: &mut History) -> Result<S, Ending> {
+        let stored = history
+            .checkpoint()
+            .filter(|checkpoint| checkpoint.flow == self.0.name)
+            .and_then(|checkpoint| {
+                let (next, _) = self.0.nodes.get_key_value(checkpoint.next.as_str())?;
+                Some((S::deserialize(&checkpoint.state).ok()?, *next))
+            });
+        let (state, next) = stored.ok_or_else(|| {
+            Ending::error(format!("There is no unfinished {} to go on with.", self.0.name))
+        })?;
+        self.walk(scope, history, state, next).await
+    }
+
+    async fn walk(
+        &self,
+        scope: &Scope,
+        history: &mut History,
+        mut state: S,
+        mut at: &'static str,
+    ) -> Result<S, Ending> {
+        let GraphBuilder { name, nodes, exits, max_steps, .. } = &self.0;
+        let mut steps = 0;
+        while at != END {
+            if scope.is_cancelled() {
+                return Err(Ending::interrupted());
+            }
+            steps += 1;
+            if steps > *max_steps {
+                return Err(Ending::new(
+                    Outcome::Limit,
+                    format!("Stopped: {name} passed its limit of {max_steps} steps."),
+                ));
+            }
+            scope.emit(EventKind::NodeStart { flow: name.clone(), node: at }).await;
+            let done = nodes[at](&mut state, Step { scope, history }).await;
+            scope.emit(EventKind::NodeEnd { flow: name.clone(), node: at }).await;
+            done?;
+
+            let next = (exits[at].choose)(&state);
+            if !exits[at].targets.contains(&next) {
+                return Err(Ending::error(format!(
+                    "In {name}, the branch after `{at}` chose `{next}`, which it did not declare."
+                )));
+            }
+            at = next;
+            let stored =
+                serde_json::to_value(&state).map_err(|error| saving_failed(error.into()))?;
+            let checkpoint = (at != END).then(|| Checkpoint {
+                flow: name.clone(),
+                next: at.into(),
+                state: stored,
+            });
+            history.record(Entry::Checkpoint { checkpoint }).await.map_err(saving_failed)?;
+        }
+        Ok(state)
+    }
+}
+
+/// What a node works with besides its state.
+#[non_exhaustive]
+pub struct Step<'a> {
+    pub scope: &'a Scope,
+    pub history: &'a mut History,
+}
+
+impl Step<'_> {
+    /// Adds a message to the history, with its events.
+    pub async fn add(&mut self, message: Message) -> Result<(), Ending> {
+        let message = std::sync::Arc::new(message);
+        self.record(Entry::Message { message: message.clone() }).await?;
+        self.scope.emit(EventKind::MessageStart { message: message.clone() }).await;
+        self.scope.emit(EventKind::MessageEnd { message }).await;
+        Ok(())
+    }
+
+    /// Waits for a person. If they pause, the graph stops, and on a resume the node runs again up
+    /// to here; so ask before doing anything else.
+    pub async fn ask(
+        &mut self,
+        subject: &str,
+        args: Value,
+        reason: &str,
+    ) -> Result<Answer, Ending> {
+        let request = self.put(subject, args, reason).await?;
+        match self.scope.ask(&request).await.ok_or_else(Ending::interrupted)? {
+            Answer::Pause => Err(Ending::new(Outcome::Paused, format!("Paused: {reason}."))),
+            answer => self
+                .record(Entry::Answered { request: request.id, answer: answer.clone() })
+                .await
+                .map(|()| answer),
+        }
+    }
+
+    /// Records a question, unless it is the one that already waits.
+    pub(super) async fn put(
+        &mut self,
+        subject: &str,
+        args: Value,
+        reason: &str,
+    ) -> Result<ApprovalRequest, Ending> {
+        if let Some(pending) =
+            self.history.pending_approval().filter(|pending| pending.tool_name == subject)
+        {
+            return Ok(pending.clone());
+        }
+        let request = ApprovalRequest::question(subject, args, reason);
+        self.record(Entry::Asked { request: Box::new(request.clone()) }).await.map(|()| request)
+    }
+
+    pub(super) async fn record(&mut self, entry: Entry) -> Result<(), Ending> {
+        self.history.record(entry).await.map_err(saving_failed)
+    }
+}

@@ -1,0 +1,276 @@
+//! Orchestrator and workers: each stage's worker gets a task, and later stages get its output.
+
+mod stage;
+mod worker;
+
+use std::collections::BTreeMap;
+use std::panic::AssertUnwindSafe;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures_util::FutureExt;
+use futures_util::future::BoxFuture;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+pub use self::stage::{Stage, TeamError};
+pub use self::worker::{AgentWorker, Task, TaskResult, Worker};
+use super::{END, Graph, Step};
+use crate::core::{Ending, Entry, History, Outcome, Scope, TaskReport};
+use crate::model::{AssistantMessage, Block, Message, StopReason, Usage};
+
+const ATTEMPTS: u32 = 3;
+const BETWEEN_ATTEMPTS: Duration = Duration::from_secs(1);
+const MAX_DIFF_BYTES: usize = 100_000;
+
+type DiffSource = dyn Fn() -> BoxFuture<'static, Option<String>> + Send + Sync;
+
+#[derive(Clone)]
+pub struct Team {
+    name: String,
+    stages: Vec<(Stage, Arc<dyn Worker>)>,
+    diff: Option<Arc<DiffSource>>,
+}
+
+/// A team's progress, as it is stored in checkpoints.
+#[derive(Default, Serialize, Deserialize)]
+struct State {
+    topic: String,
+    /// The index of the next stage.
+    at: usize,
+    outputs: BTreeMap<String, String>,
+    /// How often each review has sent the work back.
+    rounds: BTreeMap<String, u32>,
+    /// The review that the next stage is to act on.
+    review: Option<String>,
+    /// The workers' own diffs.
+    diff: String,
+    answer: String,
+    trace: Vec<TaskReport>,
+    /// The metadata of a worker that waits for approval, and its words.
+    paused: Option<(Value, String)>,
+    #[serde(skip)]
+    just_paused: bool,
+}
+
+impl Team {
+    pub(crate) const FLOW_PREFIX: &str = "team ";
+
+    pub fn new(
+        name: &str,
+        stages: Vec<Stage>,
+        workers: &[Arc<dyn Worker>],
+    ) -> Result<Self, TeamError> {
+        let worker = |name: &str| {
+            workers.iter().find(|worker| worker.name().eq_ignore_ascii_case(name)).cloned()
+        };
+        stage::check(&stages, |name| worker(name).is_some())?;
+        let stages = stages
+            .into_iter()
+            .filter_map(|stage| worker(&stage.agent).map(|worker| (stage, worker)))
+            .collect();
+        Ok(Self { name: name.into(), stages, diff: None })
+    }
+
+    /// A better source for the `diff` input than the workers' own reports, which miss commands.
+    pub(crate) fn diff_from(
+        self,
+        source: impl Fn() -> BoxFuture<'static, Option<String>> + Send + Sync + 'static,
+    ) -> Self {
+        Self { diff: Some(Arc::new(source)), ..self }
+    }
+
+    /// `history` gets the topic and the result; each worker keeps its own context.
+    pub async fn run(&self, scope: &Scope, history: &mut History, topic: &str) -> Ending {
+        ended(
+            self.graph()
+                .run(scope, history, State { topic: topic.into(), ..State::default() })
+                .await,
+        )
+    }
+
+    /// Goes on at the first stage that has not finished.
+    pub async fn resume(&self, scope: &Scope, history: &mut History) -> Ending {
+        ended(self.graph().resume(scope, history).await)
+    }
+
+    fn graph(&self) -> Graph<State> {
+        let (team, name, stages) = (Arc::new(self.clone()), self.name.clone(), self.stages.len());
+        Graph::builder(format!("{}{name}", Self::FLOW_PREFIX))
+            .node("begin", move |state: &mut State, mut step| {
+                let prompt = Message::user(format!("/team {name} {}", state.topic));
+                Box::pin(async move { step.add(prompt).await })
+            })
+            .node("work", move |state, step| {
+                let team = team.clone();
+                Box::pin(async move { team.work(state, step.scope).await })
+            })
+            .node("wait", |state, step| Box::pin(wait(state, step)))
+            .node("finish", |state, step| Box::pin(finish(state, step)))
+            .edge("begin", "work")
+            .branch("work", &["work", "wait", "finish"], move |state| match state.paused {
+                Some(_) => "wait",
+                None if state.at < stages => "work",
+                None => "finish",
+            })
+            .edge("wait", "work")
+            .edge("finish", END)
+            .build()
+            .expect("the team's graph is well formed")
+    }
+
+    async fn work(&self, state: &mut State, scope: &Scope) -> Result<(), Ending> {
+        let Some((stage, worker)) = self.stages.get(state.at) else { return Ok(()) };
+        let mut task = Task::new("", worker.name(), &stage.instruction);
+        task.context = self.context(stage, state).await;
+        task.resume = state.paused.take().map(|(metadata, _)| metadata).unwrap_or_default();
+        let (result, report) = attempt(stage, &**worker, task, scope).await;
+        if result.status == Outcome::Paused {
+            (state.paused, state.just_paused) = (Some((result.metadata, result.output)), true);
+            return Ok(());
+        }
+        state.diff += result.metadata["diff"].as_str().unwrap_or_default();
+        state.trace.push(report);
+        (state.at, state.review) = (state.at + 1, None);
+        let failed = format!("The {} failed: {}", stage.name(), result.output);
+        match result.status {
+            Outcome::Answered => self.accept(stage, &result.output, state, scope).await,
+            Outcome::Error if stage.optional => {
+                scope.warn(format!("{failed} The team goes on without it.")).await
+            }
+            Outcome::Interrupted => return Err(Ending::interrupted()),
+            status => {
+                show_trace(state, scope).await;
+                return Err(Ending::new(status, failed));
+            }
+        }
+        Ok(())
+    }
+
+    async fn context(&self, stage: &Stage, state: &State) -> Vec<(String, String)> {
+        let before =
+            self.stages[..state.at].iter().rev().map(|(earlier, _)| earlier.name().to_owned());
+        let inputs = stage.inputs.clone().unwrap_or_else(|| {
+            before.filter(|name| state.outputs.contains_key(name)).take(1).collect()
+        });
+        let mut context = vec![("Topic".to_owned(), state.topic.clone())];
+        for input in inputs {
+            if input == stage::DIFF {
+                let tracked = if let Some(source) = &self.diff { source().await } else { None };
+                let mut diff = tracked.unwrap_or_else(|| state.diff.clone());
+                if diff.len() > MAX_DIFF_BYTES {
+                    diff.replace_range(
+                        diff.floor_char_boundary(MAX_DIFF_BYTES)..,
+                        "\n[Cut here. Read the files for the rest.]",
+                    );
+                }
+                context.push((
+                    "The diff".into(),
+                    if diff.is_empty() { "No file was changed.".into() } else { diff },
+                ));
+            } else if let Some(output) = state.outputs.get(&input) {
+                context.push((format!("From the {input}"), output.clone()));
+            }
+        }
+        if let Some(review) = &state.review {
+            context.extend(
+                state.outputs.get(stage.name()).map(|own| ("Your last result".into(), own.clone())),
+            );
+            context.push(("The review that sent it back".into(), review.clone()));
+        }
+        context
+    }
+
+    async fn accept(&self, stage: &Stage, reply: &str, state: &mut State, scope: &Scope) {
+        let (remark, output) = stage.split(reply);
+        if !remark.is_empty() {
+            scope.inform(format!("{}: {remark}", stage.name())).await;
+        }
+        state.outputs.insert(stage.name().into(), output.into());
+        let reviewed = self
+            .stages
+            .iter()
+            .position(|(earlier, _)| stage.back_to.as_deref() == Some(earlier.name()));
+        let Some(reviewed) = reviewed else { return state.answer = output.into() };
+        let rounds = state.rounds.entry(stage.name().into()).or_default();
+        if stage::approves(output) {
+            return;
+        }
+        if *rounds < stage.rounds {
+            *rounds += 1;
+            (state.at, state.review) = (reviewed, Some(output.into()));
+        } else {
+            scope
+                .warn(format!("The {} has not approved, and the rounds are used up.", stage.name()))
+                .await;
+            state.answer += &format!("\n\nNot approved by the {}:\n{output}", stage.name());
+        }
+    }
+}
+
+async fn attempt(
+    stage: &Stage,
+    worker: &dyn Worker,
+    mut task: Task,
+    scope: &Scope,
+) -> (TaskResult, TaskReport) {
+    let child = scope.child(worker.name());
+    let child = if worker.is_read_only() { child.read_only() } else { child };
+    let traced = child.begin_task(stage.name(), &stage.instruction).await;
+    task.id = traced.id().into();
+    let mut attempts = 0;
+    let result = loop {
+        attempts += 1;
+        let worked = AssertUnwindSafe(worker.work(&task, traced.scope())).catch_unwind().await;
+        let mut result = worked.unwrap_or_else(|_| TaskResult::failed("it crashed."));
+        if result.status == Outcome::Answered && stage.split(&result.output).1.is_empty() {
+            result = TaskResult::failed("it gave no text.");
+        }
+        if result.status != Outcome::Error || !result.retryable || attempts == ATTEMPTS {
+            break result;
+        }
+        traced
+            .scope()
+            .warn(format!("The {} failed and will try again: {}", stage.name(), result.output))
+            .await;
+        task.resume = Value::Null;
+        if scope.unless_cancelled(tokio::time::sleep(BETWEEN_ATTEMPTS)).await.is_none() {
+            break Ending::interrupted().into();
+        }
+    };
+    let report = traced.end(attempts, result.failure()).await;
+    (result, report)
+}
+
+/// Makes a worker's open question the session's, so that a later process can answer it.
+async fn wait(state: &mut State, mut step: Step<'_>) -> Result<(), Ending> {
+    let Some((metadata, reason)) = state.paused.as_ref().filter(|_| state.just_paused) else {
+        return Ok(());
+    };
+    if let Ok(request) = Box::deserialize(&metadata["approval"]) {
+        step.record(Entry::Asked { request }).await?;
+    }
+    Err(Ending::new(Outcome::Paused, reason))
+}
+
+async fn finish(state: &mut State, mut step: Step<'_>) -> Result<(), Ending> {
+    show_trace(state, step.scope).await;
+    // So that the conversation can go on about the result.
+    let result =
+        AssistantMessage::new(vec![Block::text(&state.answer)], StopReason::Stop, Usage::default());
+    step.record(Message::from(result).into()).await
+}
+
+async fn show_trace(state: &State, scope: &Scope) {
+    scope.emit(crate::core::EventKind::TeamTrace { tasks: state.trace.clone() }).await;
+}
+
+fn ended(result: Result<State, Ending>) -> Ending {
+    match result {
+        Ok(state) if state.answer.is_empty() => {
+            Ending::error("No stage of the team gave a result.")
+        }
+        Ok(state) => Ending::answered(state.answer),
+        Err(ending) => ending,
+    }
+}
