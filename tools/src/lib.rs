@@ -17,6 +17,8 @@ mod workspace;
 pub use content::Content;
 pub use context::ToolContext;
 pub use effect::Effect;
+#[doc(hidden)]
+pub use files::save;
 pub use files::{Edit, Ls, Read, SeenFiles, Write};
 pub use grant::{Confinement, Grant};
 pub use output::{ToolError, ToolOutput};

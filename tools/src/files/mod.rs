@@ -9,7 +9,7 @@ mod matching;
 mod missing;
 mod read;
 mod reindent;
-mod save;
+pub mod save;
 mod seen;
 mod write;
 

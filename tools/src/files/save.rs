@@ -8,10 +8,14 @@ use std::path::Path;
 use tempfile::NamedTempFile;
 
 pub(super) fn create(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    create_with_mode(path, bytes, 0o666)
+}
+
+/// Fails if the name is taken. The umask narrows `mode`, as for any new file.
+pub fn create_with_mode(path: &Path, bytes: &[u8], mode: u32) -> io::Result<()> {
     let folder = folder_of(path);
     fs::create_dir_all(folder)?;
-    // The umask narrows this mode, as for any new file.
-    let draft = draft_in(folder, 0o666, bytes)?;
+    let draft = draft_in(folder, mode, bytes)?;
     draft.as_file().sync_all()?;
     draft.persist_noclobber(path).map_err(|failure| failure.error)?;
     sync_folder(folder);
@@ -19,7 +23,7 @@ pub(super) fn create(path: &Path, bytes: &[u8]) -> io::Result<()> {
 }
 
 /// Replaces the file that held `old` when `metadata` was taken.
-pub(super) fn replace(path: &Path, old: &[u8], metadata: &Metadata, new: &[u8]) -> io::Result<()> {
+pub fn replace(path: &Path, old: &[u8], metadata: &Metadata, new: &[u8]) -> io::Result<()> {
     // Opening it proves the right to write it, which a rename does not ask for.
     let file = File::options().write(true).open(path)?;
     if metadata.nlink() == 1 {
@@ -107,7 +111,7 @@ fn copy_attributes(from: &File, to: &File) {
 }
 
 /// Makes a new name last. The content is in place either way, so a failure is not the save's.
-fn sync_folder(folder: &Path) {
+pub fn sync_folder(folder: &Path) {
     let _ = File::open(folder).and_then(|folder| folder.sync_all());
 }
 
