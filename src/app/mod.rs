@@ -36,7 +36,7 @@ pub(crate) use self::models::Models;
 pub use self::models::connect;
 use self::paths::Paths;
 use self::sessions::Session;
-pub(crate) use self::sessions::store;
+pub(crate) use self::sessions::{forget_changes, store};
 pub(crate) use self::trust::ProjectConfig;
 use self::trust::ReportConfigChanges;
 use crate::core::{
@@ -44,6 +44,7 @@ use crate::core::{
 };
 use crate::model::{Message, ModelInfo, Provider, Usage};
 use crate::session::compaction::Compactor;
+use crate::session::undo::{Snapshots, Undo};
 
 /// A flag, a setting or a command that cannot be used as given. The message says what to do.
 #[derive(Debug, thiserror::Error)]
@@ -79,6 +80,7 @@ pub(crate) struct App {
     provider: Arc<dyn Provider>,
     session: Session,
     history: History,
+    undo: Undo,
     /// The session's system prompt.
     briefing: Briefing,
     compactor: Compactor,
@@ -196,6 +198,16 @@ impl App {
         AfterEdit::new(&self.config.after_edit, &self.workspace, &self.shell, &self.policy)
     }
 
+    fn snapshots(&self) -> Snapshots {
+        let log = self.session.log().cloned();
+        Snapshots {
+            undo: self.undo.clone(),
+            session: self.session.id().into(),
+            prompt: Box::new(move || log.as_ref().map(|log| log.last_prompt())),
+            writes_run_commands: !self.config.after_edit.is_empty(),
+        }
+    }
+
     /// Made anew for each prompt, since settings and instruction files may have changed.
     async fn agent(&mut self, scope: &Scope) -> Result<Agent, SetupError> {
         let mut warnings = Vec::new();
@@ -210,6 +222,7 @@ impl App {
             .remind(self.reminder(now, subfolders.clone()))
             .rewrite(self.compactor.clone())
             .policy(&self.policy)
+            .middleware(self.snapshots())
             .middleware(subfolders)
             .middleware(ReportConfigChanges(self.paths.project.clone()))
             .middleware(self.after_edit()?)

@@ -57,6 +57,10 @@ impl Paths {
         self.data.join("sessions")
     }
 
+    pub(super) fn undo(&self) -> PathBuf {
+        self.data.join("undo")
+    }
+
     pub(super) fn store(&self) -> Store {
         Store::new(self.sessions(), &self.cwd)
     }

@@ -62,7 +62,7 @@ pub(super) fn shell(
 }
 
 /// The agent's own folders. Where the project lies inside one, only the agent's files in it.
-fn own_paths(paths: &Paths) -> Vec<PathBuf> {
+pub(super) fn own_paths(paths: &Paths) -> Vec<PathBuf> {
     let holds_project = |folder: &PathBuf| {
         folder.canonicalize().is_ok_and(|folder| paths.project.starts_with(folder))
     };
@@ -75,6 +75,7 @@ fn own_paths(paths: &Paths) -> Vec<PathBuf> {
         paths.credentials_file(),
         paths.trust_file(),
         paths.sessions(),
+        paths.undo(),
         paths.data.join("memory"),
     ] {
         if !own.iter().any(|folder| file.starts_with(folder)) {

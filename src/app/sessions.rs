@@ -53,6 +53,13 @@ pub(crate) fn store() -> Result<Store, SetupError> {
     Ok(Paths::find()?.store())
 }
 
+/// Drops what undo keeps for a session that has been deleted.
+pub(crate) fn forget_changes(id: &str) -> Result<(), SetupError> {
+    crate::session::undo::forget(Paths::find()?.undo(), id).map_err(|error| {
+        SetupError::new(format!("Cannot delete the file copies of session {id}: {error}."))
+    })
+}
+
 impl Session {
     pub(crate) fn id(&self) -> &str {
         &self.id

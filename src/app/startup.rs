@@ -6,6 +6,7 @@ use super::{App, Config, Flags, Models, Paths, ProjectConfig, SetupError, permis
 use crate::core::Severity;
 use crate::model::Usage;
 use crate::session::compaction::Compactor;
+use crate::session::undo::Undo;
 
 impl App {
     /// `ask_to_trust` is called if the project has configuration that is not yet trusted.
@@ -39,6 +40,7 @@ impl App {
             provider: models.connect(&model_name)?,
             shell: permissions::shell(&config, &paths, &workspace, &models),
             knowledge: Knowledge::new(&paths, &workspace, &policy),
+            undo: Undo::new(paths.undo(), &workspace, &permissions::own_paths(&paths)),
             briefing: settings.briefing,
             compactor: Compactor::with_windows(settings.windows),
             usage: Usage::default(),

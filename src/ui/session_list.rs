@@ -48,6 +48,7 @@ impl Sessions {
                 for id in ids {
                     let session = store.find(&id).map_err(SetupError::from)?;
                     session.delete().map_err(SetupError::from)?;
+                    app::forget_changes(&session.id)?;
                     tell(&format!("Deleted session {}.", session.id));
                 }
                 return Ok(());

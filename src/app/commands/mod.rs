@@ -4,6 +4,7 @@ mod context;
 pub(super) mod flows;
 mod session;
 mod settings;
+mod undo;
 
 use futures_util::future::BoxFuture;
 
@@ -52,6 +53,9 @@ static COMMANDS: &[Command] = commands! {
     "resume [ID]", "List this folder's sessions, or go on with one", session::resume;
     "fork", "Go on in a copy of this session", session::fork;
     "rewind [N] [WHAT]", "Go back to before prompt N: conversation, files or both", session::rewind;
+    "undo [skip|force]", "Take back what the last prompt changed in files", undo::undo;
+    "redo [skip|force]", "Reverse the last undo", undo::redo;
+    "diff", "Show what the agent has changed in this session", undo::diff;
     "export [FILE]", "Save the conversation as Markdown", session::export;
     "compact [FOCUS]", "Summarize the conversation to free room", context::compact;
     "context", "Show what fills the context window", context::show;

@@ -3,10 +3,11 @@
 use std::io::Write;
 use std::sync::Arc;
 
-use super::{Done, list, say};
+use super::{Done, list, say, undo};
 use crate::app::sessions::{Opened, Session};
 use crate::app::{App, Flags, SetupError};
 use crate::core::{Ending, Entry, EventKind, Scope};
+use crate::session::undo::{OnOverlap, Target};
 use crate::session::{Log, export};
 
 pub(super) async fn new(app: &mut App, _: &str, _: &Scope) -> Done {
@@ -39,19 +40,22 @@ pub(super) async fn resume(app: &mut App, id: &str, scope: &Scope) -> Done {
     say(format!("Resumed session {id}, with {} messages.", app.history.messages().len()))
 }
 
-pub(super) async fn fork(app: &mut App, _: &str, _: &Scope) -> Done {
+pub(super) async fn fork(app: &mut App, _: &str, scope: &Scope) -> Done {
     stored(app)?;
     let original = app.session.id().to_owned();
     let Opened { session, history, .. } =
         Session::load(&app.paths.store().fork(&original)?, false, &mut Vec::new())?;
     (app.session, app.history) = (session, history);
+    if let Err(error) = app.undo.fork(&original, app.session.id()).await {
+        scope.warn(format!("Earlier changes cannot be undone in this fork: {error}.")).await;
+    }
     say(format!(
         "This is now session {}. The original stays as it was: agent -r {original}",
         app.session.id()
     ))
 }
 
-pub(super) async fn rewind(app: &mut App, arguments: &str, _: &Scope) -> Done {
+pub(super) async fn rewind(app: &mut App, arguments: &str, scope: &Scope) -> Done {
     let log = stored(app)?;
     let mut records = log.records().await?;
     let prompts: Vec<(u64, String)> = records
@@ -77,13 +81,27 @@ pub(super) async fn rewind(app: &mut App, arguments: &str, _: &Scope) -> Done {
         number.parse::<usize>().ok().and_then(|number| prompts.get(number.checked_sub(1)?));
     let (id, prompt) =
         chosen.ok_or_else(|| SetupError::new(format!("There is no prompt {number}. {usage}")))?;
+    let mut said = format!("Rewound to before: {}", first_line(prompt));
+    if what != "conversation" {
+        let report = undo::reverse(app, Target::Since(*id), OnOverlap::Report).await;
+        if what == "files" || !report.complete {
+            undo::tell_model(app, Target::Since(*id), &report, scope).await;
+        }
+        if !report.complete {
+            let rest = format!(
+                "\nThe conversation was not rewound; `/rewind {number} conversation` does that."
+            );
+            return Ok(Ending::error(report.text + if what == "both" { &rest } else { "" }));
+        }
+        said += &format!("\n{}", report.text);
+    }
     if what != "files" {
         if let Err(error) = log.rewind_to_before(*id, &records) {
             return Ok(Ending::error(format!("Saving the session failed: {error}.")));
         }
         app.history = app.session.history(&mut log.records().await?);
     }
-    say(format!("Rewound to before: {}", first_line(prompt)))
+    say(said)
 }
 
 pub(super) async fn export(app: &mut App, file: &str, _: &Scope) -> Done {

@@ -1,0 +1,94 @@
+//! The agent's net changes as a unified diff.
+
+use std::io;
+use std::time::Duration;
+
+use agent_tools::Workspace;
+
+use super::change::{Change, State, Weight, by_path};
+use super::contents::Contents;
+use super::ledger::Ledger;
+use super::merge::{is_text, without};
+use super::report::{describe, list, shown};
+
+const MAX_DIFF_BYTES: usize = 4 << 20;
+
+#[derive(Default)]
+pub(crate) struct Diff {
+    pub(crate) text: String,
+    /// What it does not show, a line each.
+    pub(crate) omitted: String,
+}
+
+pub(super) fn net_changes(ledger: &mut Ledger, workspace: &Workspace) -> Diff {
+    let Ledger { account, contents, .. } = ledger;
+    let (mut text, mut omitted) = (String::new(), Vec::new());
+    omitted.extend(account.lost_through.map(|_| "earlier changes, whose record is gone".into()));
+    let gaps = account.gaps.iter().filter(|gap| gap.weight > Weight::Remark);
+    omitted.extend(gaps.map(|gap| describe(gap, workspace)));
+    for (path, chain) in by_path(&account.changes) {
+        let name = shown(&path, workspace);
+        let section = match text.len() {
+            _ if chain.iter().any(|change| change.uncertain) => {
+                Err(io::Error::other("it changed during or after a call that was killed"))
+            }
+            MAX_DIFF_BYTES.. => Err(io::Error::other("the diff is too long")),
+            _ => of_path(&name, &chain, contents),
+        };
+        match section {
+            Ok(section) => text += &section,
+            Err(error) => omitted.push(format!("{name}: {error}")),
+        }
+    }
+    omitted.dedup();
+    Diff { text, omitted: list(omitted.into_iter()) }
+}
+
+/// What others changed between the agent's changes is on both sides, and so does not show.
+fn of_path(name: &str, chain: &[Change], contents: &mut Contents) -> io::Result<String> {
+    let Some(last) = chain.last() else { return Ok(String::new()) };
+    match without(chain, &last.after, contents)? {
+        Some(start) => between(name, &start, &last.after, contents),
+        None => {
+            chain.iter().map(|step| between(name, &step.before, &step.after, contents)).collect()
+        }
+    }
+}
+
+fn between(name: &str, old: &State, new: &State, contents: &Contents) -> io::Result<String> {
+    let (old, new) = (side(old, contents)?, side(new, contents)?);
+    let mut text = format!("diff --git a/{name} b/{name}\n");
+    match (&old, &new) {
+        _ if old == new => return Ok(String::new()),
+        (None, Some((mode, _))) => text += &format!("new file mode {mode:o}\n"),
+        (Some((mode, _)), None) => text += &format!("deleted file mode {mode:o}\n"),
+        (Some((old, _)), Some((new, _))) if old != new => {
+            text += &format!("old mode {old:o}\nnew mode {new:o}\n");
+        }
+        _ => {}
+    }
+    let labelled = |side: Option<(u32, Vec<u8>)>, prefix: &str| match side {
+        Some((_, bytes)) => (format!("{prefix}/{name}"), bytes),
+        None => ("/dev/null".into(), Vec::new()),
+    };
+    let ((from, old), (to, new)) = (labelled(old, "a"), labelled(new, "b"));
+    if old == new {
+        return Ok(text);
+    }
+    if !is_text(&old) || !is_text(&new) {
+        return Ok(format!("{text}Binary files {from} and {to} differ\n"));
+    }
+    let lines = similar::TextDiff::configure()
+        .timeout(Duration::from_secs(1))
+        .diff_lines(old.as_slice(), new.as_slice());
+    Ok(format!("{text}{}", lines.unified_diff().header(&from, &to)))
+}
+
+/// The mode as git writes it, and the bytes. A diff has no way to show a folder.
+fn side(state: &State, contents: &Contents) -> io::Result<Option<(u32, Vec<u8>)>> {
+    Ok(match state {
+        State::File { mode, content, .. } => Some((0o100000 | mode, contents.pack.read(content)?)),
+        State::Link { target } => Some((0o120000, target.as_os_str().as_encoded_bytes().into())),
+        State::Absent | State::Folder { .. } => None,
+    })
+}

@@ -1,0 +1,96 @@
+//! Records around each call that may change files.
+
+use agent_tools::{Confinement, Effect, ToolOutput};
+use futures_util::future::BoxFuture;
+
+use super::Undo;
+use super::recorder::Watch;
+use crate::core::{Invocation, Middleware, Next, lock};
+
+/// Goes outermost, so that it sees what other middleware changes.
+pub(crate) struct Snapshots {
+    pub(crate) undo: Undo,
+    pub(crate) session: String,
+    /// The id that a change made now is grouped under. It never falls. With none, nothing is recorded.
+    pub(crate) prompt: Box<dyn Fn() -> Option<u64> + Send + Sync>,
+    /// Whether a write is followed by a command, such as a formatter, that may change other files.
+    pub(crate) writes_run_commands: bool,
+}
+
+impl Snapshots {
+    fn watch(&self, invocation: &Invocation) -> Option<Watch> {
+        let (mut watch, grant) = (Watch::default(), &invocation.context.grant);
+        for effect in &invocation.effects {
+            match effect {
+                Effect::Read { .. } => {}
+                Effect::Write { path, .. } => {
+                    watch.files.push(path.clone());
+                    watch.whole_project |= self.writes_run_commands;
+                }
+                Effect::Command { .. } if grant.confinement == Confinement::ReadOnly => {}
+                Effect::Command { .. } => {
+                    watch.whole_project = true;
+                    watch.outlasting = invocation.call.arguments["background"] == true;
+                }
+                // No sandbox holds such a tool, so the confinement says nothing about it.
+                _ => watch.whole_project = true,
+            }
+        }
+        let prompt = (self.prompt)().filter(|_| watch.whole_project || !watch.files.is_empty())?;
+        Some(Watch { prompt, denied: grant.unreadable.clone(), ..watch })
+    }
+}
+
+impl Middleware for Snapshots {
+    fn call<'a>(&'a self, invocation: Invocation, next: Next<'a>) -> BoxFuture<'a, ToolOutput> {
+        Box::pin(async move {
+            let Some(watch) = self.watch(&invocation) else { return next.run(invocation).await };
+            let scope = invocation.scope.clone();
+            let warn = async |warning: Option<String>| {
+                if let Some(warning) = warning {
+                    scope.warn(warning).await;
+                }
+            };
+            let failed = |error| Some(format!("/undo will not cover this call: {error}."));
+            let (undo, session) = (self.undo.clone(), self.session.clone());
+            let begun = self.undo.with(move |tracker| {
+                let (number, warning) = tracker.begin(&session, watch);
+                Ok((RunningCall { undo, session, number: Some(number) }, warning))
+            });
+            let mut running = match begun.await {
+                Ok((running, warning)) => {
+                    warn(warning).await;
+                    running
+                }
+                Err(error) => {
+                    warn(failed(error)).await;
+                    return next.run(invocation).await;
+                }
+            };
+            let output = next.run(invocation).await;
+            let ended = self.undo.with(move |tracker| {
+                Ok(running.number.take().and_then(|number| tracker.end(&running.session, number)))
+            });
+            warn(ended.await.unwrap_or_else(failed)).await;
+            output
+        })
+    }
+}
+
+/// Ends the record of a call that panicked, or that was given up on after a cancel.
+struct RunningCall {
+    undo: Undo,
+    session: String,
+    number: Option<u64>,
+}
+
+impl Drop for RunningCall {
+    fn drop(&mut self) {
+        if let Some(number) = self.number
+            && let Ok(runtime) = tokio::runtime::Handle::try_current()
+        {
+            let (undo, session) = (self.undo.clone(), std::mem::take(&mut self.session));
+            runtime.spawn_blocking(move || lock(&undo.0).end(&session, number));
+        }
+    }
+}
