@@ -27,3 +27,4 @@ mod shell;
 mod streams;
 mod support;
 mod tui;
+mod undo;
