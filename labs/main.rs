@@ -1,6 +1,9 @@
 //! Runs one lab on a real model: `cargo run --release --example lab -- read-note --model local`.
 //! The tests run the same labs on a scripted server.
 
+mod flows;
+mod hooks;
+mod react;
 mod read_note;
 
 use clap::{Parser, ValueEnum};
@@ -20,6 +23,20 @@ struct Cli {
 enum Lab {
     /// One call and its answer, in exactly two model requests
     ReadNote,
+    /// Plan and execute
+    Plan,
+    /// A team of three workers, with its trace
+    Team,
+    /// The core loop, rebuilt on the state graph
+    React,
+    /// A rewrite hook beside a modify hook
+    Hooks,
+    /// A tool's result as the answer, both ways
+    ReturnDirectly,
+    /// Middleware that streams a tool's progress
+    Middleware,
+    /// A run that pauses for approval and resumes
+    Interrupt,
 }
 
 #[tokio::main(flavor = "current_thread")]
@@ -28,6 +45,13 @@ async fn main() -> Result<(), Box<dyn std::error::Error>> {
     let provider = agent::connect(&cli.model, cli.base_url.as_deref())?;
     match cli.lab {
         Lab::ReadNote => read_note::run(provider).await?,
+        Lab::Plan => flows::plan(provider).await?,
+        Lab::Team => flows::team(provider).await?,
+        Lab::React => react::run(provider).await?,
+        Lab::Hooks => hooks::rewrite_and_modify(provider).await?,
+        Lab::ReturnDirectly => hooks::return_directly(provider).await?,
+        Lab::Middleware => hooks::middleware(provider).await?,
+        Lab::Interrupt => hooks::interrupt_and_resume(provider).await?,
     }
     println!("All checks passed.");
     Ok(())

@@ -121,11 +121,18 @@ impl App {
             definition.stages.iter().filter_map(|stage| agents.remove(&stage.agent.to_lowercase()));
         let workers = self
             .workers(base, needed.collect::<Result<Vec<_>, _>>().map_err(SetupError)?.into_iter());
-        Team::new(name, definition.stages, &workers).map_err(|error| {
+        let team = Team::new(name, definition.stages, &workers).map_err(|error| {
             SetupError::new(format!(
                 "{}: {error}.",
                 definition.places.get(error.stage).map_or(name, String::as_str)
             ))
-        })
+        })?;
+        let (undo, session, log) =
+            (self.undo.clone(), self.session.id().to_owned(), self.session.log().cloned());
+        Ok(team.diff_from(move || {
+            let (undo, session, since) =
+                (undo.clone(), session.clone(), log.as_ref().map(|log| log.last_prompt()));
+            Box::pin(async move { Some(undo.diff(&session, since?).await.ok()??.text) })
+        }))
     }
 }

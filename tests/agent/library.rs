@@ -44,7 +44,7 @@ impl Tool for Act {
             "hang" => std::future::pending().await,
             "end" => return Ok(ToolOutput::text("final").ending_run()),
             "delegate" => Scope::of(&context).unwrap().child("helper").inform("hello").await,
-            what if what.starts_with("meet") => drop(self.0.wait().await),
+            what if what.starts_with("meet") => _ = self.0.wait().await,
             _ => {}
         }
         Ok(ToolOutput::text(args.what))

@@ -20,7 +20,7 @@ pub(super) async fn diff(app: &mut App, _: &str, scope: &Scope) -> Done {
     if let Some(why) = why_nothing_is_recorded(app) {
         return Ok(Ending::error(why));
     }
-    let diff = match app.undo.diff(app.session.id()).await {
+    let diff = match app.undo.diff(app.session.id(), 0).await {
         Ok(diff) => diff.unwrap_or_default(),
         Err(error) => return Ok(Ending::error(unusable(app, &error))),
     };

@@ -20,13 +20,13 @@ pub(crate) struct Diff {
     pub(crate) omitted: String,
 }
 
-pub(super) fn net_changes(ledger: &mut Ledger, workspace: &Workspace) -> Diff {
+pub(super) fn net_changes(ledger: &mut Ledger, workspace: &Workspace, since: u64) -> Diff {
     let Ledger { account, contents, .. } = ledger;
     let (mut text, mut omitted) = (String::new(), Vec::new());
     omitted.extend(account.lost_through.map(|_| "earlier changes, whose record is gone".into()));
     let gaps = account.gaps.iter().filter(|gap| gap.weight > Weight::Remark);
     omitted.extend(gaps.map(|gap| describe(gap, workspace)));
-    for (path, chain) in by_path(&account.changes) {
+    for (path, chain) in by_path(account.changes.iter().filter(|change| change.prompt >= since)) {
         let name = shown(&path, workspace);
         let section = match text.len() {
             _ if chain.iter().any(|change| change.uncertain) => {

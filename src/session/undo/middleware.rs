@@ -22,7 +22,8 @@ impl Snapshots {
         let (mut watch, grant) = (Watch::default(), &invocation.context.grant);
         for effect in &invocation.effects {
             match effect {
-                Effect::Read { .. } => {}
+                // A delegate's own calls pass through here.
+                Effect::Read { .. } | Effect::Delegate => {}
                 Effect::Write { path, .. } => {
                     watch.files.push(path.clone());
                     watch.whole_project |= self.writes_run_commands;

@@ -58,10 +58,10 @@ impl Undo {
         self.with(move |tracker| tracker.reverse(&session, target, on_overlap)).await
     }
 
-    /// `None` if nothing was ever recorded.
-    pub(crate) async fn diff(&self, session: &str) -> io::Result<Option<Diff>> {
+    /// The changes from the prompt `since` on; `None` if nothing was ever recorded.
+    pub(crate) async fn diff(&self, session: &str, since: u64) -> io::Result<Option<Diff>> {
         let session = session.to_owned();
-        self.with(move |tracker| tracker.diff(&session)).await
+        self.with(move |tracker| tracker.diff(&session, since)).await
     }
 
     /// Gives a new session its own copy of another's record.

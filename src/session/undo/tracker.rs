@@ -88,9 +88,9 @@ impl Tracker {
         Ok(Report::of(&reverse(ledger, direction, on_overlap)?, direction, on_overlap, &workspace))
     }
 
-    pub(super) fn diff(&mut self, session: &str) -> io::Result<Option<Diff>> {
+    pub(super) fn diff(&mut self, session: &str, since: u64) -> io::Result<Option<Diff>> {
         let workspace = self.workspace.clone();
-        Ok(self.settled(session)?.map(|ledger| net_changes(ledger, &workspace)))
+        Ok(self.settled(session)?.map(|ledger| net_changes(ledger, &workspace, since)))
     }
 
     fn turn(&mut self, session: &str) -> Option<String> {
