@@ -260,3 +260,23 @@ fn an_overflow_that_nothing_can_mend_ends_the_run_and_not_the_session() {
     assert_has(project.run(&server, &[&"word ".repeat(20_000)]).exits(1).stderr, "context");
     assert_eq!(project.run(&server, &["-c", "just say hello"]).exits(0).stdout, "finished\n");
 }
+
+#[test]
+fn even_a_short_history_gets_smaller_when_it_is_refused_or_on_request() {
+    let project = Project::new();
+    project.write("data", "some line of data\n".repeat(500));
+    let refusal = Response::raw(
+        400,
+        r#"{"error":{"message":"This model's maximum context length is 128000 tokens."}}"#,
+    );
+    let server = Server::script([read(0).sent(), refusal, Reply::text("finished").sent()]);
+    project.run(&server, &[RULE]).exits(0);
+    assert!(server.request(2).text.len() < server.request(1).text.len() - 2_000);
+
+    let server = Server::script(["A long answer.", "SUMMARY", "fine"].map(Reply::text));
+    for args in [&[RULE][..], &["-c", "/compact"], &["-c", "next"]] {
+        project.run(&server, args).exits(0);
+    }
+    let last = server.request(2).text;
+    assert!(last.contains(RULE) && last.contains("SUMMARY") && !last.contains("A long answer."));
+}

@@ -124,13 +124,21 @@ impl Compactor {
             Room { window: scaled, for_messages: scaled.saturating_sub(fixed).max(scaled / 4) };
 
         let by_hand = matches!(reason, RewriteReason::ByHand { .. });
-        let (old, recent) = messages.split_at(recent_start(messages, room.for_messages / 4));
-        let recent = shedding::trimmed(recent, room.for_messages / 3);
+        let mut start = recent_start(messages, room.for_messages.min(estimated) / 4);
+        let has_reply = |part: &[Arc<Message>]| {
+            part.iter().any(|message| matches!(**message, Message::Assistant(_)))
+        };
+        if by_hand && !has_reply(&messages[..start]) {
+            start = messages.len();
+        }
+        let (old, recent) = messages.split_at(start);
+        // What was refused must get smaller, even if it seems to fit the window that was named.
+        let recent_room = if overflowed && !has_reply(old) { estimated * 2 / 3 } else { u64::MAX };
+        let recent = shedding::trimmed(recent, recent_room.min(room.for_messages / 3));
         let shed = [shedding::old_output(old), recent.clone()].concat();
         let freed = (estimated.saturating_sub(estimate::messages(&shed)) as f64 * shortfall) as u64;
         let enough = real.saturating_sub(freed) <= window * 3 / 5;
-        let summarizable = old.iter().any(|message| matches!(**message, Message::Assistant(_)))
-            || estimate::messages(old) > room.for_messages / 2;
+        let summarizable = has_reply(old) || estimate::messages(old) > room.for_messages / 2;
         if !summarizable || enough && !by_hand {
             return if freed > 0 {
                 Ok(shed)
@@ -139,7 +147,7 @@ impl Compactor {
             };
         }
 
-        let prompts = carried::prompts(old, room.for_messages / 4);
+        let prompts = carried::prompts(old, (room.window / 4).min(room.for_messages / 2));
         let summary = match summary::write(context, old, room).await {
             Ok(summary) => summary,
             Err(why) => {
