@@ -19,6 +19,9 @@ impl Knowledge {
             let Ok(Some(text)) = self.read(&file).map_err(|why| warnings.push(why)) else {
                 continue;
             };
+            if text.is_empty() {
+                continue;
+            }
             let skill = Document::parse(&text);
             let name = skill
                 .field("name")
