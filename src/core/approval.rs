@@ -27,6 +27,16 @@ pub struct ApprovalRequest {
     pub diff: Option<String>,
     /// The allow rules that [`Answer::Always`] adds. With none, it allows just this call.
     pub always: Vec<String>,
+    /// For a subagent's request, in the history of the agent that called it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) delegated: Option<Delegated>,
+}
+
+/// The call that a paused subagent works for, and what it needs to go on.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Delegated {
+    pub(crate) call: String,
+    pub(crate) state: Value,
 }
 
 impl ApprovalRequest {
@@ -41,6 +51,7 @@ impl ApprovalRequest {
             reason: reason.into(),
             diff: None,
             always: Vec::new(),
+            delegated: None,
         }
     }
 }
@@ -69,6 +80,9 @@ pub(super) struct Approvals {
     prepared: Mutex<Option<(String, Answer)>>,
     /// Somebody holds the means to answer. If not, waiting would be for ever.
     attended: AtomicBool,
+    /// Carries a subagent's request and state between its tool and the loop: out when it pauses, and
+    /// back in when its call is taken up again.
+    pub(super) handed_over: Mutex<Option<(ApprovalRequest, Value)>>,
     /// Agents that run side by side put their questions one at a time.
     pub(super) turn: tokio::sync::Mutex<()>,
 }

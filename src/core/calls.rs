@@ -58,6 +58,11 @@ impl Conversation<'_> {
                 .map(|(call, gated)| self.announce_and_run(call, gated))
                 .collect();
             let outputs: Vec<_> = stream::iter(running).buffered(MAX_SIDE_BY_SIDE).collect().await;
+            if let [only] = started
+                && !self.scope.is_cancelled()
+            {
+                self.pause_with_delegate(only).await?;
+            }
             for (call, output) in started.iter().zip(outputs) {
                 let direct = !output.is_error && self.agent.direct.contains(&call.name);
                 if answer.is_none() && (direct || output.ends_run) {

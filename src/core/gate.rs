@@ -5,6 +5,7 @@ use std::panic::AssertUnwindSafe;
 use agent_tools::{AnyTool, Effect, Grant, ToolOutput};
 use futures_util::FutureExt;
 
+use super::approval::Delegated;
 use super::conversation::Conversation;
 use super::policy::Decision;
 use super::{Answer, ApprovalRequest, Ending, Entry, Outcome, Verdict};
@@ -64,6 +65,7 @@ impl<'a> Conversation<'a> {
 
     /// Asks a person, if the policy wants that. An `Err` ends the run with the call still open.
     pub(super) async fn approve(&mut self, cleared: Cleared<'a>) -> Result<Gated<'a>, Ending> {
+        self.resume_delegate(&cleared.call).await?;
         if cleared.decision.verdict != Verdict::Ask || self.scope.is_cancelled() {
             return Ok(Ok(cleared));
         }
@@ -101,11 +103,7 @@ impl<'a> Conversation<'a> {
         let answer = match self.scope.ask(&request).await {
             // The call gets its result as any other that a cancel overtakes.
             None => return Ok(Ok(cleared)),
-            Some(Answer::Pause) => {
-                let reason =
-                    format!("Paused: `{}` needs approval, as {}.", call.name, request.reason);
-                return Err(Ending::new(Outcome::Paused, reason));
-            }
+            Some(Answer::Pause) => return Err(paused(&request)),
             Some(answer) => answer,
         };
         self.record(Entry::Answered { request: request.id, answer: answer.clone() }).await?;
@@ -131,12 +129,36 @@ impl<'a> Conversation<'a> {
         })
     }
 
+    /// If the call that has just returned was a subagent that paused, the run pauses with it.
+    pub(super) async fn pause_with_delegate(&mut self, call: &ToolCall) -> Result<(), Ending> {
+        let Some((mut request, state)) = self.scope.take_handed_over() else { return Ok(()) };
+        let ending = paused(&request);
+        request.delegated = Some(Delegated { call: call.id.clone(), state });
+        self.record(Entry::Asked { request: Box::new(request) }).await?;
+        Err(ending)
+    }
+
+    /// The subagent puts its question again, so here it counts as settled.
+    async fn resume_delegate(&mut self, call: &ToolCall) -> Result<(), Ending> {
+        let Some(mut request) = self.history.pending_approval().cloned() else { return Ok(()) };
+        let Some(delegated) =
+            request.delegated.take().filter(|delegated| delegated.call == call.id)
+        else {
+            return Ok(());
+        };
+        self.record(Entry::Answered { request: request.id.clone(), answer: Answer::Pause }).await?;
+        self.scope.hand_over(request, delegated.state);
+        Ok(())
+    }
+
     pub(super) fn find(&self, name: &str) -> Option<&'a AnyTool> {
         self.agent.tools.iter().find(|tool| tool.name() == name)
     }
 
     fn pending_for(&self, call: &ToolCall) -> Option<&ApprovalRequest> {
-        self.history.pending_approval().filter(|pending| pending.tool_call_id == call.id)
+        self.history
+            .pending_approval()
+            .filter(|pending| pending.tool_call_id == call.id && pending.delegated.is_none())
     }
 
     fn unknown_tool(&self, name: &str) -> ToolOutput {
@@ -148,6 +170,13 @@ impl<'a> Conversation<'a> {
             format!("Unknown tool `{name}`. The available tools are: {}.", names.join(", "))
         })
     }
+}
+
+fn paused(request: &ApprovalRequest) -> Ending {
+    Ending::new(
+        Outcome::Paused,
+        format!("Paused: `{}` needs approval, as {}.", request.tool_name, request.reason),
+    )
 }
 
 fn hidden_by(grant: &Grant, effect: &Effect) -> bool {

@@ -4,6 +4,8 @@ use std::collections::BTreeSet;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Arc;
 
+use agent_tools::Content;
+
 use super::{Ending, Outcome};
 use crate::model::{Message, ToolCall};
 
@@ -46,7 +48,11 @@ fn digest(call: &ToolCall, result: &Message) -> u64 {
     // An object's hash does not depend on the order of its keys.
     (&call.name, &call.arguments).hash(&mut hasher);
     if let Message::ToolResult(result) = result {
-        result.content.hash(&mut hasher);
+        match result.details["fullOutputPath"].as_str() {
+            // The file that holds a long output has a new name each time.
+            Some(spill) => Content::join_text(&result.content).replace(spill, "").hash(&mut hasher),
+            None => result.content.hash(&mut hasher),
+        }
     }
     hasher.finish()
 }

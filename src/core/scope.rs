@@ -161,6 +161,14 @@ impl Scope {
         self.approvals().prepare(id, answer);
     }
 
+    pub(crate) fn hand_over(&self, request: ApprovalRequest, state: serde_json::Value) {
+        *lock(&self.approvals().handed_over) = Some((request, state));
+    }
+
+    pub(crate) fn take_handed_over(&self) -> Option<(ApprovalRequest, serde_json::Value)> {
+        lock(&self.approvals().handed_over).take()
+    }
+
     pub(super) fn approvals(&self) -> &Approvals {
         &self.shared.approvals
     }

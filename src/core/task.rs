@@ -4,7 +4,7 @@ use std::time::Instant;
 
 use serde::{Deserialize, Serialize};
 
-use super::{EventKind, Scope, StepStatus};
+use super::{EventKind, Outcome, Scope, StepStatus};
 use crate::model::Usage;
 
 /// How a task went.
@@ -51,11 +51,16 @@ impl Traced {
         &self.scope
     }
 
-    pub(crate) async fn end(self, attempts: u32, failure: Option<&str>) -> TaskReport {
+    /// `text` is the reason for any outcome but an answer.
+    pub(crate) async fn end(self, attempts: u32, outcome: Outcome, text: &str) -> TaskReport {
         let Self { id: task_id, name, scope, started } = self;
-        let status = if failure.is_some() { StepStatus::Failed } else { StepStatus::Done };
-        let (duration_ms, usage, error_message) =
-            (started.elapsed().as_millis() as u64, scope.task_usage(), failure.map(Into::into));
+        let status = match outcome {
+            Outcome::Answered => StepStatus::Done,
+            Outcome::Paused | Outcome::Interrupted => StepStatus::Pending,
+            Outcome::Error | Outcome::Limit => StepStatus::Failed,
+        };
+        let (duration_ms, usage) = (started.elapsed().as_millis() as u64, scope.task_usage());
+        let error_message = (status == StepStatus::Failed).then(|| text.into());
         let report = TaskReport { name: name.clone(), status, attempts, duration_ms, usage };
         scope
             .emit(EventKind::TaskEnd {

@@ -8,7 +8,7 @@ use serde::Deserialize;
 use tokio::sync::Semaphore;
 
 use super::{Task, Worker, scope_of};
-use crate::core::Outcome;
+use crate::core::{ApprovalRequest, Outcome};
 
 const MAX_SIDE_BY_SIDE: usize = 4;
 
@@ -89,14 +89,23 @@ impl Tool for Subagent {
         let scope = scope_of(&context)?.child(worker.name());
         let scope = if worker.is_read_only() { scope.read_only() } else { scope };
         let traced = scope.begin_task(worker.name(), &args.task).await;
-        let result =
-            worker.work(&Task::new(traced.id(), worker.name(), args.task), traced.scope()).await;
-        traced.end(1, result.failure()).await;
+        let mut task = Task::new(traced.id(), worker.name(), args.task);
+        task.resume = scope.take_handed_over().map(|(_, state)| state).unwrap_or_default();
+        let result = worker.work(&task, traced.scope()).await;
+        traced.end(1, result.status, &result.output).await;
         match result.status {
             Outcome::Answered => Ok(ToolOutput::text(result.output)),
-            // Its context is gone with this call, so only the main agent's calls can wait for hours.
+            Outcome::Paused
+                if !worker.is_read_only()
+                    && let Ok(request) =
+                        ApprovalRequest::deserialize(&result.metadata["approval"]) =>
+            {
+                scope.hand_over(request, result.metadata);
+                Err(ToolError::new(result.output))
+            }
+            // Others run beside this one, and only one question can wait.
             Outcome::Paused => Err(ToolError::new(format!(
-                "{} A subagent cannot wait: make that call yourself.",
+                "{} A read-only subagent cannot wait: make that call yourself.",
                 result.output
             ))),
             _ => Err(ToolError::new(format!("The subagent gave no report. {}", result.output))),

@@ -44,7 +44,7 @@ impl Unattended {
                 || self.pending.as_ref() == Some(&request.id)
             {
                 tell(&wording::approval(request));
-                tell("To answer: agent -c -p --approve, or agent -c -p --reject");
+
                 Answer::Pause
             } else {
                 if !request.always.is_empty() {
@@ -103,9 +103,10 @@ async fn input(app: &App, prompt: String, answer: Option<Answer>) -> Result<Inpu
     if answer.is_some() {
         return Ok(Input::Resume(answer));
     }
-    // A built-in command, or a wrong one, does not wait for stdin.
-    if let command @ Input::Command(..) = Input::parse(&prompt, app.knowledge())? {
-        return Ok(command);
+    // A wrong command is reported without waiting for stdin.
+    let typed = Input::parse(&prompt, app.knowledge())?;
+    if !typed.takes_text() {
+        return Ok(typed);
     }
     let piped = stdin::piped().await?;
     let parts: Vec<_> =
@@ -144,6 +145,10 @@ async fn follow(mut run: Unattended, session: Option<Event>) -> io::Result<u8> {
             write_out(format!("{answer}{end}").as_bytes()).await?;
         }
         None if ending.outcome == Outcome::Error => tell(&format!("error: {}", ending.text)),
+        None if ending.outcome == Outcome::Paused => tell(&format!(
+            "{}\nTo answer: agent -c -p --approve, or agent -c -p --reject",
+            ending.text
+        )),
         None => tell(&ending.text),
     }
     Ok(if ending.misuse { 2 } else { exit_status(ending.outcome) })

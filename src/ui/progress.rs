@@ -120,7 +120,11 @@ impl Reporter {
 }
 
 fn task(name: &str, status: StepStatus, attempts: u32, duration_ms: u64, usage: &Usage) -> String {
-    let status = if status == StepStatus::Done { "done" } else { "failed" };
+    let status = match status {
+        StepStatus::Done => "done",
+        StepStatus::Failed => "failed",
+        _ => "stopped",
+    };
     format!(
         "{name}: {status} on attempt {attempts}, {}, {}",
         wording::duration(duration_ms),

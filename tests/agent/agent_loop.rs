@@ -139,6 +139,10 @@ fn a_repeating_call_is_warned_at_three_and_stopped_at_six() {
     assert!(!server.request(2).text.contains("Warning"));
     assert_has(server.request(3).last(), "Warning");
     assert_eq!(output.events().last().unwrap()["outcome"], "limit");
+
+    let server = Server::new(|_| Reply::call("bash", json!({ "command": "seq 3000" })));
+    Project::new().run(&server, &["go"]).exits(3);
+    assert_eq!(server.count(), 6);
 }
 
 #[test]

@@ -280,3 +280,38 @@ fn even_a_short_history_gets_smaller_when_it_is_refused_or_on_request() {
     let last = server.request(2).text;
     assert!(last.contains(RULE) && last.contains("SUMMARY") && !last.contains("A long answer."));
 }
+
+#[test]
+fn an_overflow_in_the_first_turn_is_summarized_whole() {
+    let huge = Reply::call(
+        "write",
+        json!({ "path": "big", "content": "some line of data\n".repeat(4_000) }),
+    );
+    for call in [huge, Reply::call("read", json!({ "path": "note.txt" }))] {
+        let refusal = Response::raw(400, "This model's maximum context length is 16000 tokens.");
+        let server = Server::script([
+            call.sent(),
+            refusal,
+            Reply::text("SUMMARY").sent(),
+            Reply::text("finished").sent(),
+        ]);
+        assert_eq!(Project::new().run(&server, &[RULE]).exits(0).stdout, "finished\n");
+        assert!(is_summary(&server.request(2)) && server.request(3).text.contains(RULE));
+    }
+}
+
+#[test]
+fn a_named_window_that_keeps_being_wrong_is_not_believed() {
+    let (project, steps) = (Project::new(), AtomicUsize::new(0));
+    project.write("data", "some line of data\n".repeat(300));
+    let server = Server::new(move |request| match request.text.len() {
+        40_000.. => Response::raw(400, "This model's maximum context length is 128000 tokens."),
+        _ if is_summary(request) => Reply::text("SUMMARY").sent(),
+        _ => Some(steps.fetch_add(1, Ordering::Relaxed))
+            .filter(|&step| step < 30)
+            .map_or(Reply::text("finished"), read)
+            .sent(),
+    });
+    let reasons = reasons(&project.run(&server, &["--json", RULE]).exits(0));
+    assert_eq!(reasons.iter().filter(|reason| *reason == "overflow").count(), 2);
+}

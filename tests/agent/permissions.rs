@@ -89,6 +89,8 @@ fn a_deny_rule_holds_wherever_the_command_stands_and_in_every_mode() {
         ('d', "make >/dev/null deploy"),
         ('d', "make \\\n  deploy"),
         ('d', "echo x > locked/file"),
+        ('d', "cd locked && echo x > file"),
+        ('a', "cd $SOMEWHERE && echo x > file"),
         ('a', "make $TARGET"),
         ('a', "make dep*"),
         ('a', "$MAKE deploy"),

@@ -48,6 +48,12 @@ fn the_writing_team_hands_notes_and_draft_along() {
 fn a_failure_is_retried_twice_and_only_the_editor_can_be_done_without() {
     let bad = || Response::raw(400, "no");
     let cases = [
+        (
+            texts(["n", "draft", "Say FINAL TEXT: less.\n## Final text:\nreal"]),
+            0,
+            "real\n",
+            "less.",
+        ),
         (texts(["n", "draft", "No marker."]), 0, "No marker.\n", "editor: done"),
         (
             texts(["n", "draft", "Hm. FINAL TEXT:", "FINAL TEXT: ", "FINAL TEXT:\n"]),
@@ -104,7 +110,7 @@ fn the_reviewer_sees_the_diff_cannot_write_and_sends_work_back_at_most_twice() {
     );
     assert_has(server.request(5).last(), "Fix one.");
 
-    let server = Server::script(texts(["map", "v1", "APPROVED. Good."]));
+    let server = Server::script(texts(["map", "v1", "**Verdict:** APPROVED. Good."]));
     assert_eq!(project.run(&server, &["/team code add it"]).exits(0).stdout, "v1\n");
 }
 
@@ -245,4 +251,31 @@ fn subagents_share_the_cost_cap() {
     });
     project.run(&server, &["--max-cost", "2.5", "go"]).exits(3);
     assert_eq!(server.count(), 3);
+}
+
+#[test]
+fn a_subagent_pauses_the_run_and_goes_on_from_its_own_call() {
+    let delegate = Reply::call("subagent", json!({ "task": "TASK" }));
+    let (project, server) = (
+        Project::new(),
+        Server::script([delegate, write(), Reply::text("REPORT"), Reply::text("done")]),
+    );
+    let paused =
+        project.run(&server, &["--json", "--mode", "ask", "--on-ask", "pause", "go"]).exits(4);
+    assert_eq!(paused.events_of("task_end")[0]["status"], "pending");
+    project.run(&server, &["-c"]).exits(4);
+    assert!(!project.path("made.txt").exists());
+    assert_eq!(project.run(&server, &["-c", "--approve"]).exits(0).stdout, "done\n");
+    assert_eq!(
+        (project.read("made.txt").as_str(), server.request(3).last()),
+        ("by a worker\n", "REPORT")
+    );
+}
+
+#[test]
+fn piped_text_is_part_of_the_topic() {
+    let (project, server) = (Project::new(), Server::new(|_| Reply::text("text")));
+    let piped = std::fs::File::open(project.path("note.txt")).unwrap();
+    Output::of(project.command(&server).arg("/team write sum this up").stdin(piped)).exits(0);
+    assert_has(server.request(0).last(), "sum this up\n\nthe code is 4271");
 }

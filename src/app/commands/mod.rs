@@ -101,6 +101,11 @@ impl Input {
         )))
     }
 
+    /// Whether piped text belongs at its end.
+    pub(crate) fn takes_text(&self) -> bool {
+        !matches!(self, Self::Command(command, _) if !["plan", "team"].contains(&command.name()))
+    }
+
     pub(crate) fn is_exit(&self) -> bool {
         matches!(self, Self::Command(command, _) if command.name() == "exit")
     }

@@ -41,6 +41,8 @@ impl<'a> Document<'a> {
 
     pub(super) fn field(&self, key: &str) -> Option<&str> {
         let value = self.fields.iter().find(|(name, ..)| name == key)?.1.trim();
+        // In prose, a `#` is more likely text than a comment.
+        let value = if key == "description" { value } else { value.split(" #").next()?.trim_end() };
         let unquoted = ['"', '\'']
             .into_iter()
             .find_map(|quote| value.strip_prefix(quote)?.strip_suffix(quote));

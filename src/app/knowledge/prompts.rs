@@ -16,7 +16,9 @@ impl Knowledge {
         let files = self
             .places(&IN_PROJECT, "commands", &IN_HOME)
             .into_iter()
-            .flat_map(|place| entries(&place));
+            .flat_map(|place| entries(&place))
+            // People sort them into subfolders.
+            .flat_map(|entry| if entry.is_dir() { entries(&entry) } else { vec![entry] });
         let named = files.filter_map(|file| {
             Some((file.file_name()?.to_str()?.to_lowercase().strip_suffix(".md")?.to_owned(), file))
         });

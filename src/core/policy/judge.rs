@@ -172,8 +172,9 @@ impl Judge<'_> {
             |fits: fn(&Target) -> bool| self.restrictions().any(|(_, rule)| fits(&rule.target));
         let unknown_command =
             script.opaque && restricting(|target| matches!(target, Target::Command(_)));
-        let unknown_file = script.writes.iter().any(|word| !word.literal)
-            && restricting(|target| matches!(target, Target::Write(_)));
+        let unknown_file =
+            script.writes.iter().any(|word| script.places(word, workspace).is_none())
+                && restricting(|target| matches!(target, Target::Write(_)));
         if unknown_command || unknown_file {
             self.ask(
                 "part of it is known only when it runs, so the rules cannot judge it".into(),
@@ -190,15 +191,23 @@ impl Judge<'_> {
             }
         }
         for target in &script.writes {
-            let path = workspace.resolve(&target.text);
-            self.by_rules(&format!("writing {}", target.text), |rule| rule.covers_write(&path));
+            let paths = script
+                .places(target, workspace)
+                .unwrap_or_else(|| vec![workspace.resolve(&target.text)]);
+            self.by_rules(&format!("writing {}", target.text), |rule| {
+                paths.iter().any(|path| rule.covers_write(path))
+            });
         }
         // The sandbox hides such files; without it, the command's own words are all there is to go by.
         let arguments =
             script.parts.iter().flat_map(|part| part.words.iter().skip(1)).filter(|_| unconfined);
         for source in script.reads.iter().chain(arguments) {
-            let path = workspace.resolve(&source.text);
-            self.by_rules(&format!("reading {}", source.text), |rule| rule.covers_read(&path));
+            let paths = script
+                .places(source, workspace)
+                .unwrap_or_else(|| vec![workspace.resolve(&source.text)]);
+            self.by_rules(&format!("reading {}", source.text), |rule| {
+                paths.iter().any(|path| rule.covers_read(path))
+            });
         }
     }
 
@@ -212,15 +221,17 @@ impl Judge<'_> {
             }
         }
         for target in &script.writes {
-            let path = self.state.workspace.resolve(&target.text);
-            if !target.literal
-                || self.is_protected(&path)
-                || !self.allowed(|rule| rule.covers_write(&path))
-            {
-                self.ask(
-                    format!("it writes {}", target.text),
-                    target.literal.then(|| format!("edit({})", literal(&path))),
-                );
+            let paths = script.places(target, &self.state.workspace);
+            let allowed = |path: &PathBuf| {
+                !self.is_protected(path) && self.allowed(|rule| rule.covers_write(path))
+            };
+            if !paths.as_ref().is_some_and(|paths| paths.iter().all(allowed)) {
+                let remedy = if let Some([only]) = paths.as_deref() {
+                    Some(format!("edit({})", literal(only)))
+                } else {
+                    None
+                };
+                self.ask(format!("it writes {}", target.text), remedy);
             }
         }
     }

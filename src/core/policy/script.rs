@@ -1,9 +1,14 @@
 //! Takes a shell command apart, with bash's grammar, into everything that it would run and open.
 
+use std::path::PathBuf;
+
+use agent_tools::Workspace;
 use tree_sitter::{Node, Parser};
 
 /// How deep `sh -c` may nest before the rest counts as unreadable.
 const MAX_NESTING: usize = 4;
+/// Each `cd` doubles the folders that a path may start at.
+const MAX_FOLDERS: usize = 64;
 const SHELLS: [&str; 6] = ["sh", "bash", "zsh", "dash", "ksh", "fish"];
 /// Programs that run some later part of their arguments as a command.
 const WRAPPERS: [&str; 20] = [
@@ -65,6 +70,36 @@ impl Script {
         let mut script = Self::default();
         script.add(command, 0);
         script
+    }
+
+    /// Every file that `path` may mean, since any `cd` may or may not have happened by then.
+    /// `None` if that cannot be known.
+    pub(super) fn places(&self, path: &Word, workspace: &Workspace) -> Option<Vec<PathBuf>> {
+        if path.text.starts_with(['/', '~']) {
+            return path.literal.then(|| vec![workspace.resolve(&path.text)]);
+        }
+        let mut folders = vec![workspace.cwd().to_owned()];
+        for command in self
+            .parts
+            .iter()
+            .flat_map(Part::commands)
+            .filter(|words| ["cd", "pushd"].contains(&words[0].program()))
+        {
+            let target = command.get(1..)?.last().filter(|word| {
+                word.literal && !word.text.starts_with('-') && folders.len() < MAX_FOLDERS
+            })?;
+            let entered = |from: &PathBuf| {
+                if target.text.starts_with('~') {
+                    workspace.resolve(&target.text)
+                } else {
+                    from.join(&target.text)
+                }
+            };
+            folders.extend(folders.iter().map(entered).collect::<Vec<_>>());
+        }
+        path.literal.then(|| {
+            folders.iter().map(|folder| workspace.resolve(folder.join(&path.text))).collect()
+        })
     }
 
     fn add(&mut self, source: &str, nesting: usize) {

@@ -141,12 +141,12 @@ async fn work(executor: Agent, state: &mut State, step: Step<'_>) -> Result<(), 
     let traced = step.scope.begin_task(&name, state.remaining().first().unwrap_or(&"")).await;
     let ending = executor.run_in(traced.scope(), step.history, None).await;
     let failure = ending.answer().map_or(Some(ending.text.as_str()), reported_failure);
-    traced.end(1, failure).await;
-    let status = match ending.outcome {
-        Outcome::Paused | Outcome::Interrupted => StepStatus::Pending,
-        _ if failure.is_some() => StepStatus::Failed,
-        _ => StepStatus::Done,
+    let outcome = if ending.outcome == Outcome::Answered && failure.is_some() {
+        Outcome::Error
+    } else {
+        ending.outcome
     };
+    let status = traced.end(1, outcome, failure.unwrap_or_default()).await.status;
     step.scope.emit(state.mark(status)).await;
     match failure {
         _ if status == StepStatus::Pending => return Err(ending),

@@ -66,9 +66,21 @@ pub(super) fn tidy(steps: Vec<String>) -> Option<Vec<String>> {
     (1..=MAX_STEPS).contains(&steps.len()).then_some(steps)
 }
 
-/// The last numbered list in `text`. What is indented or bulleted under an item is part of it.
+/// Of the numbered lists in `text`, one that is introduced as a plan, or else the longest.
 fn numbered_list(text: &str) -> Vec<String> {
-    let (mut steps, mut depth, mut last_number) = (Vec::<String>::new(), usize::MAX, 0);
+    let mut lists = lists(text);
+    if lists.is_empty() {
+        lists = self::lists(&text.replace("```", ""));
+    }
+    let is_plan =
+        |lead: &str| ["plan", "step"].iter().any(|word| lead.to_lowercase().contains(word));
+    lists.into_iter().max_by_key(|(lead, steps)| (is_plan(lead), steps.len())).unwrap_or_default().1
+}
+
+/// Each list and the line before it. What is indented or bulleted under an item is part of it.
+fn lists(text: &str) -> Vec<(String, Vec<String>)> {
+    let mut lists = Vec::<(String, Vec<String>)>::new();
+    let (mut lead, mut depth, mut last_number) = ("", 0, u32::MAX);
     let (mut fenced, mut open) = (false, false);
     for line in text.lines().filter(|line| !line.trim().is_empty()) {
         let (indent, content) = (line.len() - line.trim_start().len(), line.trim());
@@ -76,22 +88,29 @@ fn numbered_list(text: &str) -> Vec<String> {
         match item(content).filter(|_| !fenced && (indent <= depth || !open)) {
             Some((number, title)) => {
                 // Markdown lets every item be "1.", so only a drop in the count starts a new list.
-                if number < last_number {
-                    steps.clear();
+                if number < last_number || lists.is_empty() {
+                    lists.push((lead.into(), Vec::new()));
                 }
                 (depth, last_number, open) = (indent, number, true);
-                steps.push(title.into());
+                if let Some((_, steps)) = lists.last_mut() {
+                    steps.push(title.into());
+                }
             }
             None => {
-                open &= fenced || is_fence || indent > depth || content.starts_with(['-', '*']);
-                if let Some(step) = steps.last_mut().filter(|_| open) {
-                    *step += &format!("\n{}", line.trim_end());
+                open &= fenced
+                    || is_fence
+                    || indent > depth
+                    || content.starts_with("- ")
+                    || content.starts_with("* ");
+                match lists.last_mut().and_then(|(_, steps)| steps.last_mut()).filter(|_| open) {
+                    Some(step) => *step += &format!("\n{}", line.trim_end()),
+                    None => lead = content,
                 }
             }
         }
         fenced ^= is_fence;
     }
-    steps
+    lists
 }
 
 /// The number and text of a line such as `1. Do it`, `2) Do it` or `**Step 3:** Do it`.
@@ -117,7 +136,9 @@ mod tests {
 
     #[test]
     fn lists_are_read_as_models_write_them() {
-        let cases: [(&str, &[&str]); 6] = [
+        let cases: [(&str, &[&str]); _] = [
+            ("Plan:\n1. A\n2. B\n\n**Risks:**\n1. x\n2. y\n3. z", &["A", "B"]),
+            ("```\n1. A\n2. B\n```", &["A", "B"]),
             ("Plan:\r\n\r\n1. One\r\n2) Two\r\nThat is all.", &["One", "Two"]),
             ("**Step 1:** One\n### 2. Two\n**3. Three**", &["One", "Two", "Three"]),
             ("1. One\n   1. inner\n- detail\n1. Two", &["One\n   1. inner\n- detail", "Two"]),

@@ -157,7 +157,9 @@ impl Team {
         for input in inputs {
             if input == stage::DIFF {
                 let tracked = if let Some(source) = &self.diff { source().await } else { None };
-                let mut diff = tracked.unwrap_or_else(|| state.diff.clone());
+                let mut diff = tracked.unwrap_or_else(|| {
+                    format!("{}[What commands changed, if anything, is not shown.]", state.diff)
+                });
                 if diff.len() > MAX_DIFF_BYTES {
                     diff.replace_range(
                         diff.floor_char_boundary(MAX_DIFF_BYTES)..,
@@ -238,7 +240,7 @@ async fn attempt(
             break Ending::interrupted().into();
         }
     };
-    let report = traced.end(attempts, result.failure()).await;
+    let report = traced.end(attempts, result.status, &result.output).await;
     (result, report)
 }
 

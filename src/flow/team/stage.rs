@@ -4,6 +4,8 @@ use serde::Deserialize;
 
 /// The input that is the diff of what the team has changed so far.
 pub(super) const DIFF: &str = "diff";
+/// Models like to set a marker in bold, or as a heading.
+const DECORATION: [char; 4] = ['*', '#', ' ', '\n'];
 pub(super) const MAX_ROUNDS: u32 = 10;
 
 /// One worker's turn. In a team's file it is a `[[stage]]` table with these fields.
@@ -52,25 +54,34 @@ impl Stage {
 
     /// Splits a reply into the remark before the marker and the output.
     pub(super) fn split<'a>(&self, reply: &'a str) -> (&'a str, &'a str) {
-        match self.marker.as_deref().and_then(|marker| reply.split_once(marker)) {
-            // Models like to set a marker in bold, or as a heading.
-            Some((remark, output)) => (
-                remark.trim_end_matches(['*', '#', ' ', '\n']),
-                output
-                    .strip_prefix("**")
-                    .filter(|_| remark.ends_with("**"))
-                    .unwrap_or(output)
-                    .trim(),
-            ),
-            None => ("", reply.trim()),
-        }
+        let Some(marker) = self.marker.as_deref() else { return ("", reply.trim()) };
+        // A marker that begins a line, in any letter case, is surer than one inside a sentence.
+        let (lowercase, wanted) = (reply.to_ascii_lowercase(), marker.to_ascii_lowercase());
+        let begins_line = |at: &usize| {
+            reply[..*at]
+                .rsplit('\n')
+                .next()
+                .is_some_and(|before| before.trim_matches(DECORATION).is_empty())
+        };
+        let found = lowercase
+            .match_indices(&wanted)
+            .map(|(at, _)| at)
+            .find(begins_line)
+            .or_else(|| reply.find(marker));
+        let Some(at) = found else { return ("", reply.trim()) };
+        let (remark, output) = (&reply[..at], &reply[at + marker.len()..]);
+        let output = output.strip_prefix("**").filter(|_| remark.ends_with("**")).unwrap_or(output);
+        (remark.trim_end_matches(DECORATION), output.trim())
     }
 }
 
+/// Also as in "Verdict: APPROVED".
 pub(super) fn approves(review: &str) -> bool {
-    review
-        .lines()
-        .any(|line| line.trim_start_matches(['*', '#', ' ']).to_uppercase().starts_with("APPROVED"))
+    let verdicts = review.lines().flat_map(|line| line.splitn(2, ':'));
+    verdicts.map(|part| part.trim_start_matches(DECORATION)).any(|part| {
+        part.starts_with("APPROVED")
+            || part.trim_end_matches(['.', '!', '*']).eq_ignore_ascii_case("approved")
+    })
 }
 
 pub(super) fn check(stages: &[Stage], has_worker: impl Fn(&str) -> bool) -> Result<(), TeamError> {

@@ -100,10 +100,6 @@ impl TaskResult {
     pub fn failed(reason: impl Into<String>) -> Self {
         Ending::error(reason).into()
     }
-
-    pub(in crate::flow) fn failure(&self) -> Option<&str> {
-        (self.status != Outcome::Answered).then_some(&self.output)
-    }
 }
 
 /// An agent that takes each task in a context of its own.

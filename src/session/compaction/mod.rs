@@ -80,7 +80,12 @@ impl Compactor {
             RewriteReason::ByHand { .. } => "manual",
             RewriteReason::Overflow { window } => {
                 let guessed = (before.min(self.window(model)) * 4 / 5).max(MIN_GUESSED_WINDOW);
-                lock(&self.0).windows.insert(model.name(), window.unwrap_or(guessed));
+                let windows = &mut lock(&self.0).windows;
+                // A window that is named again, for a request far below it, is not the real limit.
+                let known = windows.get(&model.name()).copied();
+                let credible = window
+                    .filter(|&named| known.is_none_or(|known| named < known) || before > named / 2);
+                windows.insert(model.name(), credible.unwrap_or(guessed));
                 "overflow"
             }
         };
@@ -124,17 +129,21 @@ impl Compactor {
             Room { window: scaled, for_messages: scaled.saturating_sub(fixed).max(scaled / 4) };
 
         let by_hand = matches!(reason, RewriteReason::ByHand { .. });
-        let mut start = recent_start(messages, room.for_messages.min(estimated) / 4);
+        let (mut old, latest) =
+            messages.split_at(recent_start(messages, room.for_messages.min(estimated) / 4));
         let has_reply = |part: &[Arc<Message>]| {
             part.iter().any(|message| matches!(**message, Message::Assistant(_)))
         };
-        if by_hand && !has_reply(&messages[..start]) {
-            start = messages.len();
-        }
-        let (old, recent) = messages.split_at(start);
         // What was refused must get smaller, even if it seems to fit the window that was named.
         let recent_room = if overflowed && !has_reply(old) { estimated * 2 / 3 } else { u64::MAX };
-        let recent = shedding::trimmed(recent, recent_room.min(room.for_messages / 3));
+        let mut recent = shedding::trimmed(latest, recent_room.min(room.for_messages / 3));
+        // The latest turn is summarized too if it is all there is, or is too large even when trimmed.
+        let all_there_is = !has_reply(old) && (by_hand || overflowed && recent == latest);
+        if has_reply(latest)
+            && (all_there_is || estimate::messages(&recent) > room.for_messages * 2 / 3)
+        {
+            (old, recent) = (messages, Vec::new());
+        }
         let shed = [shedding::old_output(old), recent.clone()].concat();
         let freed = (estimated.saturating_sub(estimate::messages(&shed)) as f64 * shortfall) as u64;
         let enough = real.saturating_sub(freed) <= window * 3 / 5;

@@ -25,7 +25,8 @@ const MAX_FILE_BYTES: u64 = 64 << 20;
 
 /// Whether a file that starts with `head` is not text.
 fn is_binary(head: &[u8]) -> bool {
-    let utf16 = head.starts_with(b"\xFF\xFE") || head.starts_with(b"\xFE\xFF");
+    let utf16 = head.starts_with(b"\xFF\xFE") && !head.starts_with(b"\xFF\xFE\0\0")
+        || head.starts_with(b"\xFE\xFF");
     !utf16 && head.iter().take(8192).any(|&byte| byte == 0)
 }
 
