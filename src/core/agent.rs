@@ -9,7 +9,7 @@ use super::{
     Answer, Ending, Finished, History, Limits, Middleware, Policy, Rewrite, RewriteReason, Run,
     Scope,
 };
-use crate::model::{Message, Provider, Request, Thinking, ToolSpec};
+use crate::model::{Message, ModelInfo, Provider, Request, Thinking, ToolSpec};
 
 type Remind = dyn Fn(&[Arc<Message>]) -> Vec<Message> + Send + Sync;
 type Modify = dyn Fn(&mut Request) + Send + Sync;
@@ -48,6 +48,10 @@ impl Agent {
             policy: None,
             limits: Limits::default(),
         }
+    }
+
+    pub(crate) fn model(&self) -> &ModelInfo {
+        self.0.provider.model()
     }
 
     /// A builder for an agent like this one.

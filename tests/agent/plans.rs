@@ -78,6 +78,7 @@ fn a_numbered_list_is_a_plan_and_a_comment_sends_it_back() {
     let server = Server::script([
         Reply::text("Here:\n1. One\n2. Two"),
         plan(&["Only"]),
+        Reply::text("Hm."),
         Reply::text("No idea."),
         Reply::text("Hello."),
     ]);

@@ -92,10 +92,27 @@ fn ended(result: Result<State, Ending>) -> Ending {
 }
 
 async fn explore(planner: Agent, state: &mut State, step: Step<'_>) -> Result<(), Ending> {
-    let ending = planner.run_in(&step.scope.read_only(), step.history, None).await;
-    let answer = ending.answer().ok_or_else(|| ending.clone())?;
-    let no_plan = || Ending::error(format!("The model made no plan. It said: {answer}"));
-    state.replace_remaining(proposal::steps(step.history, answer).ok_or_else(no_plan)?);
+    let scope = step.scope.read_only();
+    let mut propose = async |planner: &Agent, prompt| {
+        let ending = planner.run_in(&scope, step.history, prompt).await;
+        let answer = ending.answer().ok_or_else(|| ending.clone())?;
+        Ok::<_, Ending>(proposal::steps(step.history, answer).ok_or_else(|| answer.to_owned()))
+    };
+    let mut proposed = propose(&planner, None).await?;
+    if proposed.is_err() {
+        // Offered any tool, a small model calls one.
+        let small = planner.model().small;
+        let planner = planner.to_builder().retain_tools(|_| !small).build();
+        let again = format!(
+            "Write a short numbered list of the steps for this task, and nothing else: {}",
+            state.goal
+        );
+        proposed = propose(&planner, Some(Message::note(again))).await?;
+    }
+    state.replace_remaining(
+        proposed
+            .map_err(|said| Ending::error(format!("The model made no plan. It said: {said}")))?,
+    );
     (state.objection, state.fresh) = (None, true);
     step.scope.emit(state.mark(StepStatus::Pending)).await;
     Ok(())
