@@ -5,6 +5,7 @@ use std::time::Duration;
 use serde_json::Value;
 
 use super::tls;
+pub(crate) use super::tls::cause;
 
 const MAX_BYTES: usize = 64 << 20;
 
@@ -26,14 +27,6 @@ pub(crate) async fn json(
         }
     }
     serde_json::from_slice(&body).map_err(|error| format!("its answer is not JSON ({error})"))
-}
-
-/// The innermost error, which is the one that says something. The URL may hold a secret.
-pub(crate) fn cause(error: reqwest::Error) -> String {
-    let error = error.without_url();
-    let causes =
-        std::iter::successors(Some(&error as &dyn std::error::Error), |error| error.source());
-    causes.last().map(ToString::to_string).unwrap_or_default()
 }
 
 /// `url` without the user name and query, where a gateway's secret may stand.

@@ -12,10 +12,10 @@ mod prefix;
 pub(crate) mod projection;
 mod provider;
 pub(crate) mod retry;
-pub(crate) mod tls;
 mod usage;
 pub(crate) mod wire;
 
+pub(crate) use agent_tools::tls;
 pub use error::{FailureKind, ProviderError};
 pub(crate) use info::Rates;
 pub use info::{ModelInfo, Price};

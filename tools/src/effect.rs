@@ -25,6 +25,12 @@ pub enum Effect {
         #[serde(default, rename = "noSandbox", skip_serializing_if = "Option::is_none")]
         no_sandbox: Option<String>,
     },
+    /// It reads from a host on the web.
+    #[non_exhaustive]
+    Fetch { host: String },
+    /// It sends a message to people, which cannot be taken back.
+    #[non_exhaustive]
+    Send { channel: String },
     /// It hands work to another agent, whose own calls are judged one by one.
     Delegate,
     /// The tool does not say, so it may do anything.
@@ -40,8 +46,16 @@ impl Effect {
         Self::Write { path: path.into() }
     }
 
+    pub fn fetch(host: impl Into<String>) -> Self {
+        Self::Fetch { host: host.into() }
+    }
+
+    pub fn send(channel: impl Into<String>) -> Self {
+        Self::Send { channel: channel.into() }
+    }
+
     /// Whether calls with only such effects may run side by side.
     pub fn only_reads(&self) -> bool {
-        matches!(self, Self::Read { .. })
+        matches!(self, Self::Read { .. } | Self::Fetch { .. })
     }
 }

@@ -1,6 +1,6 @@
 //! What the caller's policy lets one call do. The tools enforce it.
 
-use crate::PathPattern;
+use crate::{HostPattern, PathPattern};
 
 /// The default is the safe one: the project alone, in the sandbox, with no network.
 #[derive(Debug, Clone, Default)]
@@ -13,6 +13,10 @@ pub struct Grant {
     pub network: bool,
     /// Files that neither a search nor a sandboxed command may read.
     pub unreadable: Vec<PathPattern>,
+    /// Hosts that a redirect may lead to, besides the one that the call names.
+    pub open_hosts: Vec<HostPattern>,
+    /// Exceptions to `open_hosts`.
+    pub closed_hosts: Vec<HostPattern>,
 }
 
 impl Grant {

@@ -1,16 +1,21 @@
 //! The [`Tool`] trait and the built-in tools. Nothing here knows a model, a session or a terminal.
 
 mod arguments;
+#[cfg(feature = "assistant")]
+pub mod assistant;
 mod content;
 mod context;
 mod effect;
 mod files;
 mod grant;
+mod host_pattern;
 mod output;
 mod path_pattern;
 mod sandbox;
 mod search;
 mod shell;
+#[doc(hidden)]
+pub mod tls;
 mod tool;
 mod workspace;
 
@@ -21,6 +26,7 @@ pub use effect::Effect;
 pub use files::save;
 pub use files::{Edit, Ls, Read, SeenFiles, Write};
 pub use grant::{Confinement, Grant};
+pub use host_pattern::HostPattern;
 pub use output::{ToolError, ToolOutput};
 pub use path_pattern::PathPattern;
 pub use search::{Find, Grep};

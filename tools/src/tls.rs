@@ -4,7 +4,7 @@ use std::time::Duration;
 
 /// A client builder for `url`. Proxy variables are honoured; the system's roots, and
 /// `SSL_CERT_FILE`, are read only if `url` is https, since that takes milliseconds.
-pub(crate) fn client_for(url: &str) -> reqwest::ClientBuilder {
+pub fn client_for(url: &str) -> reqwest::ClientBuilder {
     // Fails only if a provider is already installed, which serves as well.
     #[allow(
         deprecated,
@@ -16,4 +16,12 @@ pub(crate) fn client_for(url: &str) -> reqwest::ClientBuilder {
         .connect_timeout(Duration::from_secs(20));
     let plain = url.get(..5).is_some_and(|scheme| scheme.eq_ignore_ascii_case("http:"));
     if plain { builder.tls_certs_only([]) } else { builder }
+}
+
+/// The innermost error, which is the one that says something. The URL may hold a secret.
+pub fn cause(error: reqwest::Error) -> String {
+    let error = error.without_url();
+    let causes =
+        std::iter::successors(Some(&error as &dyn std::error::Error), |error| error.source());
+    causes.last().map(ToString::to_string).unwrap_or_default()
 }
