@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use agent_tools::{Confinement, Effect, Grant, PathPattern};
+use agent_tools::{Confinement, Effect, Grant, HostPattern, PathPattern};
 
 use super::rule::{Applies, Rule, Target};
 use super::script::{Part, Script};
@@ -30,6 +30,8 @@ pub(super) fn decide(state: &State, mode: Mode, tool: &str, effects: &[Effect]) 
             Effect::Command { command, network, unsandboxed, no_sandbox, .. } => {
                 judge.command(command, *network, *unsandboxed, no_sandbox.as_deref());
             }
+            Effect::Fetch { host, .. } => judge.fetch(host),
+            Effect::Send { channel, .. } => judge.send(channel),
             Effect::Delegate => {}
             _ if mode == Mode::FullAccess || judge.allowed(|rule| rule.names(tool)) => {}
             _ => judge.ask(format!("`{tool}` may do anything"), Some(tool.into())),
@@ -105,6 +107,37 @@ impl Judge<'_> {
                 self.ask("in ask mode each write asks".into(), Some("edit(**)".into()));
             }
             Mode::Ask | Mode::Auto => {}
+        }
+    }
+
+    fn fetch(&mut self, host: &str) {
+        self.by_rules(
+            &format!("fetching from {host}"),
+            |rule| matches!(&rule.target, Target::Host(pattern) if pattern.matches(host)),
+        );
+        self.grant.open_hosts.extend((self.mode == Mode::FullAccess).then(HostPattern::any));
+        for (verdict, rule) in &self.state.rules {
+            let Grant { open_hosts, closed_hosts, .. } = &mut self.grant;
+            let hosts = if *verdict == Verdict::Allow { open_hosts } else { closed_hosts };
+            hosts.extend(rule.hosts(self.tool));
+        }
+        if !self.grant.open_hosts.iter().any(|pattern| pattern.matches(host)) {
+            // In a rule, a `*` would match far more than it does here.
+            let remedy = (!host.contains('*')).then(|| format!("web_fetch({host})"));
+            self.ask(format!("{host} is a new host"), remedy);
+        }
+    }
+
+    fn send(&mut self, channel: &str) {
+        self.by_rules(&format!("sending to {channel}"), |rule| rule.covers_channel(channel));
+        match self.mode {
+            Mode::FullAccess => {}
+            Mode::ReadOnly => self.object(Verdict::Deny, "the mode is read-only".into(), None),
+            _ if self.allowed(|rule| rule.covers_channel(channel) || rule.names(self.tool)) => {}
+            _ => self.ask(
+                format!("it sends a message to {channel}"),
+                Some(format!("send_notify({channel})")),
+            ),
         }
     }
 

@@ -170,8 +170,9 @@ impl Policy {
 impl Decision {
     /// Nothing asks, and the tools' own default keeps them to the project and the sandbox.
     pub(super) fn without_policy(effects: &[Effect], read_only: bool) -> Self {
-        let may_write =
-            effects.iter().any(|effect| matches!(effect, Effect::Write { .. } | Effect::Unknown));
+        let may_write = effects.iter().any(|effect| {
+            matches!(effect, Effect::Write { .. } | Effect::Send { .. } | Effect::Unknown)
+        });
         let verdict = if read_only && may_write { Verdict::Deny } else { Verdict::Allow };
         let mut grant = Grant::default();
         if read_only {

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use agent_tools::{PathPattern, Workspace};
+use agent_tools::{HostPattern, PathPattern, Workspace};
 
 use super::script::{Part, Word};
 
@@ -27,6 +27,8 @@ pub(super) enum Target {
     Command(String),
     Read(PathPattern),
     Write(PathPattern),
+    Host(HostPattern),
+    Channel(String),
 }
 
 /// Whether a rule that restricts applies to a command.
@@ -69,7 +71,16 @@ impl Rule {
                     }
                     "read" | "grep" | "find" | "ls" => Target::Read(path(pattern)?),
                     "edit" | "write" => Target::Write(path(pattern)?),
-                    _ => return Err(invalid("has a pattern, which only bash, read and edit take")),
+                    "web_fetch" => Target::Host(
+                        HostPattern::new(pattern)
+                            .map_err(|error| invalid(&format!("is wrong: {error}")))?,
+                    ),
+                    "send_notify" => Target::Channel(pattern.to_lowercase()),
+                    _ => {
+                        return Err(invalid(
+                            "has a pattern, which only bash, read, edit, web_fetch and send_notify take",
+                        ));
+                    }
                 }
             }
         };
@@ -86,6 +97,18 @@ impl Rule {
 
     pub(super) fn covers_write(&self, path: &Path) -> bool {
         matches!(&self.target, Target::Write(pattern) if pattern.matches(path))
+    }
+
+    /// The hosts that it is about, for a call of `tool`.
+    pub(super) fn hosts(&self, tool: &str) -> Option<HostPattern> {
+        match &self.target {
+            Target::Host(pattern) => Some(pattern.clone()),
+            _ => self.names(tool).then(HostPattern::any),
+        }
+    }
+
+    pub(super) fn covers_channel(&self, channel: &str) -> bool {
+        matches!(&self.target, Target::Channel(pattern) if wildcard(pattern, &channel.to_lowercase()))
     }
 
     /// To allow, a rule must match the command just as it stands.

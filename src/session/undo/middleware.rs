@@ -24,6 +24,7 @@ impl Snapshots {
             match effect {
                 // A delegate's own calls pass through here.
                 Effect::Read { .. } | Effect::Delegate => {}
+                Effect::Fetch { .. } | Effect::Send { .. } => {}
                 Effect::Write { path, .. } => {
                     watch.files.push(path.clone());
                     watch.whole_project |= self.writes_run_commands;
