@@ -70,6 +70,7 @@ impl App {
                 )),
             ),
             (MODE, if_standard(limits(self.policy.mode()).into())),
+            ("assistant", if_standard(self.assistant_rules().into())),
             ("instructions", self.knowledge.instructions(warnings)),
             (
                 "skills",

@@ -8,6 +8,7 @@ use std::time::Duration;
 use serde::{Deserialize, Deserializer};
 use toml::Table;
 
+use super::assistant_settings::AssistantSettings;
 use super::flags::word;
 use super::paths::{Paths, read_text};
 use super::presets::Preset;
@@ -43,6 +44,7 @@ pub(crate) struct Config {
     pub(super) writable_roots: Vec<String>,
     /// A command for each glob.
     pub(super) after_edit: BTreeMap<String, String>,
+    pub(super) assistant: AssistantSettings,
     /// Kept as tables, to be laid over the built-in presets.
     pub(super) providers: Table,
     pub(super) models: BTreeMap<String, ModelFacts>,

@@ -1,6 +1,8 @@
 //! Wires settings, a model, tools and commands into the one `App` that every front end drives.
 
 mod after_edit;
+mod assistant;
+mod assistant_settings;
 mod briefing;
 mod builtin_model;
 mod commands;
@@ -26,6 +28,7 @@ use std::sync::Arc;
 use agent_tools::{Shell, Workspace};
 
 use self::after_edit::AfterEdit;
+use self::assistant::Assistant;
 use self::briefing::Briefing;
 pub(crate) use self::commands::Input;
 use self::config::Config;
@@ -73,6 +76,7 @@ pub(crate) struct App {
     workspace: Workspace,
     policy: Policy,
     shell: Shell,
+    assistant: Assistant,
     knowledge: Knowledge,
     models: Models,
     /// What `provider` was made from.

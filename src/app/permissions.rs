@@ -54,6 +54,7 @@ pub(super) fn shell(
     let mut settings = ShellSettings::default();
     settings.env =
         std::env::vars_os().filter(|(name, _)| !secret.iter().any(|key| name == key)).collect();
+    settings.env.retain(|(name, _)| !config.assistant.is_secret_variable(name));
     settings.temp_dir = Some(std::env::temp_dir());
     settings.writable_roots =
         config.writable_roots.iter().map(|root| workspace.resolve(root)).collect();

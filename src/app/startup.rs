@@ -1,5 +1,6 @@
 //! From flags to a ready `App`. Nothing is loaded here that the run may not need.
 
+use super::assistant::Assistant;
 use super::knowledge::Knowledge;
 use super::sessions::{Opened, Session};
 use super::{App, Config, Flags, Models, Paths, ProjectConfig, SetupError, permissions};
@@ -39,6 +40,7 @@ impl App {
         let mut app = Self {
             provider: models.connect(&model_name)?,
             shell: permissions::shell(&config, &paths, &workspace, &models),
+            assistant: Assistant::new(&config.assistant, &workspace, &paths.project)?,
             knowledge: Knowledge::new(&paths, &workspace, &policy),
             undo: Undo::new(paths.undo(), &workspace, &permissions::own_paths(&paths)),
             briefing: settings.briefing,
@@ -61,6 +63,7 @@ impl App {
         // A mistake in these is reported now, not at the first prompt.
         app.tool_names()?;
         app.after_edit()?;
+        app.warn_of_missing_tools();
         app.notices.extend(app.unknown_price().map(|warning| (Severity::Warning, warning)));
         Ok(app)
     }
