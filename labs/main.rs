@@ -1,6 +1,8 @@
 //! Runs one lab on a real model: `cargo run --release --example lab -- read-note --model local`.
 //! The tests run the same labs on a scripted server.
 
+#[cfg(feature = "assistant")]
+mod assistant;
 mod flows;
 mod hooks;
 mod react;
@@ -37,6 +39,9 @@ enum Lab {
     Middleware,
     /// A run that pauses for approval and resumes
     Interrupt,
+    /// Search, read a document, calculate, date, report and notify, in at most 8 steps
+    #[cfg(feature = "assistant")]
+    Assistant,
 }
 
 #[tokio::main(flavor = "current_thread")]
@@ -52,6 +57,8 @@ async fn main() -> Result<(), Box<dyn std::error::Error>> {
         Lab::ReturnDirectly => hooks::return_directly(provider).await?,
         Lab::Middleware => hooks::middleware(provider).await?,
         Lab::Interrupt => hooks::interrupt_and_resume(provider).await?,
+        #[cfg(feature = "assistant")]
+        Lab::Assistant => assistant::run(provider).await?,
     }
     println!("All checks passed.");
     Ok(())

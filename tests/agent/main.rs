@@ -2,6 +2,8 @@
 //! HTTP server.
 
 mod agent_loop;
+#[cfg(feature = "assistant")]
+mod assistant;
 mod catalogue;
 mod command_line;
 mod compaction;
