@@ -3,17 +3,22 @@
 mod after_edit;
 mod assistant;
 mod assistant_settings;
+pub(crate) mod attachments;
 mod briefing;
 mod builtin_model;
 mod commands;
 mod config;
+mod file_search;
 mod flags;
 #[cfg(feature = "local")]
 mod hub_settings;
+mod input_history;
 mod keys;
 mod knowledge;
+mod model_choice;
 mod model_list;
 mod models;
+mod overview;
 mod paths;
 mod permissions;
 mod presets;
@@ -31,12 +36,17 @@ use self::after_edit::AfterEdit;
 use self::assistant::Assistant;
 use self::briefing::Briefing;
 pub(crate) use self::commands::Input;
+pub(crate) use self::commands::typed::{USER_COMMAND_LABEL, command_list};
 use self::config::Config;
+pub(crate) use self::file_search::FileSearch;
 pub(crate) use self::flags::Flags;
+pub(crate) use self::input_history::InputHistory;
 pub(crate) use self::knowledge::Knowledge;
 use self::knowledge::instructions::Subfolders;
+pub(crate) use self::model_list::LocalModels;
 pub(crate) use self::models::Models;
 pub use self::models::connect;
+pub(crate) use self::overview::Overview;
 use self::paths::Paths;
 use self::sessions::Session;
 pub(crate) use self::sessions::{forget_changes, store};
@@ -166,7 +176,9 @@ impl App {
 
     async fn handle(&mut self, input: Input, scope: &Scope) -> Result<Ending, SetupError> {
         match input {
-            Input::Prompt(prompt) => self.converse(Some(prompt), scope).await,
+            Input::Prompt(prompt) => {
+                self.converse(Some(self.with_attachments(prompt, scope).await), scope).await
+            }
             Input::Command(command, arguments) => (command.run)(self, &arguments, scope).await,
             Input::Resume(None) => self.converse(None, scope).await,
             Input::Resume(Some(answer)) => {

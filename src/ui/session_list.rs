@@ -68,7 +68,7 @@ impl Sessions {
     }
 }
 
-fn row(session: &Listing) -> Vec<String> {
+pub(super) fn row(session: &Listing) -> Vec<String> {
     let (folder, title) = session.about();
     let used = jiff::ZonedDateTime::try_from(session.modified)
         .map(|time| time.strftime("%Y-%m-%d %H:%M").to_string());

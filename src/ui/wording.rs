@@ -78,3 +78,21 @@ pub(super) fn amount(progress: &Progress) -> String {
         ProgressUnit::Items => format!("{} of {}", progress.done, progress.total),
     }
 }
+
+/// A clock that is read while it runs.
+pub(super) fn elapsed(time: std::time::Duration) -> String {
+    match time.as_secs() {
+        seconds @ 0..60 => format!("{seconds} s"),
+        seconds @ 60..3_600 => format!("{} min {} s", seconds / 60, seconds % 60),
+        seconds => format!("{} h {} min", seconds / 3_600, seconds / 60 % 60),
+    }
+}
+
+pub(super) fn dollars(cost: f64) -> String {
+    if cost < 0.1 { format!("${cost:.4}") } else { format!("${cost:.2}") }
+}
+
+/// Such as `1 line` or `3 lines`.
+pub(super) fn count(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}

@@ -1,9 +1,11 @@
 //! The one registry of slash commands, and telling a command from a prompt.
 
 mod context;
+mod everyday;
 pub(super) mod flows;
 mod session;
 mod settings;
+pub(super) mod typed;
 mod undo;
 
 use futures_util::future::BoxFuture;
@@ -50,6 +52,7 @@ static COMMANDS: &[Command] = commands! {
     "thinking [LEVEL]", "Show or set how hard the model reasons", settings::thinking;
     "permissions [MODE]", "Show the mode and rules, or change the mode", settings::permissions;
     "new", "Start a new session", session::new;
+    "clear", "Start a new session on a clean screen", session::new;
     "resume [ID]", "List this folder's sessions, or go on with one", session::resume;
     "fork", "Go on in a copy of this session", session::fork;
     "rewind [N] [WHAT]", "Go back to before prompt N: conversation, files or both", session::rewind;
@@ -59,6 +62,9 @@ static COMMANDS: &[Command] = commands! {
     "export [FILE]", "Save the conversation as Markdown", session::export;
     "compact [FOCUS]", "Summarize the conversation to free room", context::compact;
     "context", "Show what fills the context window", context::show;
+    "review [WHAT]", "Review the uncommitted changes, or WHAT", everyday::review;
+    "copy", "Copy the last answer", everyday::copy;
+    "status", "Show the model, session, usage and tools", everyday::status;
     "init", "Draft an AGENTS.md for this project", init;
     "remember [--user] NOTE", "Keep a note for later sessions", remember;
     "jobs", "List the background jobs", jobs;
@@ -66,7 +72,7 @@ static COMMANDS: &[Command] = commands! {
 };
 
 impl Command {
-    fn name(&self) -> &'static str {
+    pub(crate) fn name(&self) -> &'static str {
         self.usage.split(' ').next().unwrap_or_default()
     }
 }

@@ -1,114 +1,293 @@
-//! What each key does.
+//! What each key does. It goes to the topmost of: transcript, picker, dialog, completions, draft.
 
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
+use crossterm::event::KeyCode::*;
 use crossterm::event::{KeyCode, KeyEvent, KeyEventKind, KeyModifiers};
+use serde_json::json;
 
-use super::editor::{Editor, Motion};
-use super::state::{Question, State};
+use super::actions::Action;
+use super::menus::Menu;
+use super::state::{Armed, Asked, Editor, List, Motion, Pager, State, Word};
 use crate::core::Answer;
 
-const TYPING_PAUSE: Duration = Duration::from_millis(700);
+const NONE: KeyModifiers = KeyModifiers::NONE;
+const CONTROL: KeyModifiers = KeyModifiers::CONTROL;
+const ALT: KeyModifiers = KeyModifiers::ALT;
+const SHIFT: KeyModifiers = KeyModifiers::SHIFT;
 
-/// What a key asks of the app or the run.
-pub(super) enum Action {
-    /// A prompt or command; during a run it steers.
-    Send(String),
-    FollowUp(String),
-    Stop,
-    GoOn,
-    Answer(String, Answer),
-    Quit,
+type Key = (KeyCode, KeyModifiers);
+
+pub(super) fn press(state: &mut State, event: KeyEvent) -> Option<Action> {
+    let key = match event.code {
+        _ if event.kind == KeyEventKind::Release => return None,
+        // A capital letter says it already.
+        Char(_) => (event.code, event.modifiers - SHIFT),
+        code => (code, event.modifiers),
+    };
+    let armed = state.armed.take();
+    match key {
+        (Char('z'), CONTROL) => return Some(Action::Suspend),
+        (Char('o'), CONTROL) => {
+            state.pager = state.pager.is_none().then(Pager::default);
+            return None;
+        }
+        _ => {}
+    }
+    if state.pager.is_some() {
+        state.pager.take_if(|pager| !page(pager, key));
+        None
+    } else if state.picker.is_some() {
+        pick(state, key)
+    } else {
+        let taken = answer(state, key).or_else(|| complete(state, key));
+        taken.unwrap_or_else(|| draft(state, key, armed))
+    }
 }
 
-pub(super) fn press(state: &mut State, key: KeyEvent) -> Option<Action> {
-    if key.kind == KeyEventKind::Release {
-        return None;
-    }
-    let control = key.modifiers.contains(KeyModifiers::CONTROL);
-    let quit_armed = std::mem::take(&mut state.quit_armed);
-    if !control && let Some(action) = answer(state, key.code) {
-        return action;
-    }
-    let editor = &mut state.editor;
-    match key.code {
-        KeyCode::Esc => return Some(Action::Stop),
-        KeyCode::Char('d') if control && editor.is_empty() => return Some(Action::Quit),
-        KeyCode::Char('c') if control && quit_armed => return Some(Action::Quit),
-        KeyCode::Char('c') if control => {
-            state.quit_armed = true;
-            return editor.take().is_empty().then_some(Action::Stop);
+pub(super) fn paste(state: &mut State, text: &str) {
+    let mid_sentence = state.is_mid_sentence();
+    match (&mut state.pager, &mut state.picker, &mut state.dialog) {
+        (Some(pager), ..) if pager.typing => pager.query += text.trim(),
+        (Some(_), ..) => {}
+        (_, Some(picker), _) => {
+            picker.filter.paste(text.trim());
+            picker.refilter();
         }
-        KeyCode::Enter if key.modifiers.contains(KeyModifiers::SHIFT) => editor.insert("\n"),
-        KeyCode::Enter if key.modifiers.contains(KeyModifiers::ALT) => {
-            return Some(Action::FollowUp(editor.take()));
+        (.., Some(dialog)) if dialog.takes_words() && !mid_sentence => dialog.words.paste(text),
+        (.., dialog) => {
+            dialog.iter_mut().for_each(|dialog| dialog.quiet_since = Instant::now());
+            state.draft.paste(text);
         }
-        KeyCode::Enter => return Some(Action::Send(editor.take())),
-        _ => edit(editor, key),
+    }
+}
+
+/// False to close it.
+fn page(pager: &mut Pager, key: Key) -> bool {
+    let screen = pager.height as isize;
+    match key {
+        (Enter | Esc, _) if pager.typing => pager.typing = false,
+        (Char(_) | Backspace, NONE) if pager.typing => {
+            match key.0.as_char() {
+                Some(character) => pager.query.push(character),
+                None => _ = pager.query.pop(),
+            }
+            pager.found = None;
+            pager.search(true);
+        }
+        (Esc | Char('q'), _) | (Char('c' | 'd'), CONTROL) => return false,
+        (Char('/'), _) => (pager.typing, pager.query) = (true, String::new()),
+        (Char(letter @ ('n' | 'N')), NONE) => pager.search(letter == 'n'),
+        (Up | Char('k'), _) => pager.scroll(-1),
+        (Down | Enter | Char('j'), _) => pager.scroll(1),
+        (PageUp | Char('b'), _) => pager.scroll(-screen),
+        (PageDown | Char(' ' | 'f'), _) => pager.scroll(screen),
+        (Home | Char('g'), _) => pager.scroll(isize::MIN),
+        (End | Char('G'), _) => pager.scroll(isize::MAX),
+        _ => {}
+    }
+    true
+}
+
+/// Whether the key moved the selection.
+fn select(list: &mut List, key: Key) -> bool {
+    list.step(match key {
+        (Up, _) | (Char('p'), CONTROL) => -1,
+        (Down, _) | (Char('n'), CONTROL) => 1,
+        _ => return false,
+    });
+    true
+}
+
+fn pick(state: &mut State, key: Key) -> Option<Action> {
+    let picker = state.picker.as_mut()?;
+    match key {
+        (Esc, _) => return state.picker.take()?.back,
+        (Char('c'), CONTROL) => state.picker = None,
+        (Char('d'), CONTROL) if picker.filter.is_empty() => return Some(Action::Quit),
+        (Char('r'), CONTROL) => picker.shown.step(1),
+        (Enter | Tab, _) => {
+            let action = picker.shown.chosen()?.action.clone()?;
+            state.picker = None;
+            return Some(action);
+        }
+        _ if select(&mut picker.shown, key) => {}
+        _ => {
+            edit(&mut picker.filter, key);
+            picker.refilter();
+        }
     }
     None
 }
 
-/// `Some` if the key was for the open question.
-fn answer(state: &mut State, key: KeyCode) -> Option<Option<Action>> {
-    let letter = key.as_char().map(|letter| letter.to_ascii_lowercase());
-    let action = match (state.question.as_mut()?, letter) {
-        (Question::GoOn, Some('y')) if state.editor.is_empty() => Some(Action::GoOn),
-        (Question::GoOn, Some('n')) if state.editor.is_empty() => None,
-        (Question::GoOn, _) => {
-            state.question = None;
+/// `Some` if the key was for the dialog.
+fn answer(state: &mut State, key: Key) -> Option<Option<Action>> {
+    let mid_sentence = state.is_mid_sentence();
+    let dialog = state.dialog.as_mut()?;
+    let letter = key.0.as_char().filter(|_| key.1 == NONE).map(|key| key.to_ascii_lowercase());
+    let takes_words = dialog.takes_words();
+    let reply = |id: &str, answer| Some(Action::Answer(id.into(), answer));
+    let action = match (&mut dialog.asked, key.0, letter) {
+        (Asked::GoOn, _, Some('y')) if state.draft.is_empty() => Some(Action::GoOn),
+        (Asked::GoOn, _, Some('n')) if state.draft.is_empty() => None,
+        (Asked::GoOn, ..) => {
+            state.dialog = None;
             return None;
         }
-        // Someone in the middle of a sentence has not read the question.
-        (Question::Approve { quiet_since, .. }, Some(_))
-            if !state.editor.is_empty() && quiet_since.elapsed() < TYPING_PAUSE =>
+        (Asked::Key(_), Esc, _) => Some(Action::Open(Menu::Providers)),
+        (Asked::Key(_), Char('c'), None) => None,
+        (_, Char('c'), None) | (_, BackTab, _) => return None,
+        (_, Char('d'), None) if dialog.words.is_empty() => return None,
+        (_, Esc, _) if !std::mem::take(&mut dialog.explaining) => return Some(Some(Action::Stop)),
+        (_, Esc, _) => return Some(None),
+        _ if mid_sentence => {
+            dialog.quiet_since = Instant::now();
+            return None;
+        }
+        (Asked::Key(_), Enter, _) if dialog.words.is_empty() => return Some(None),
+        (Asked::Key(provider), Enter, _) => {
+            Some(Action::StoreKey { provider: provider.clone(), key: dialog.words.take() })
+        }
+        (Asked::Question(id, options), Enter, _) if key.1 == NONE => {
+            let typed = Some(dialog.words.take()).filter(|words| !words.trim().is_empty());
+            match typed.or_else(|| Some(options.chosen()?.label.clone())) {
+                Some(words) => reply(id, Answer::Reply(words)),
+                None => return Some(None),
+            }
+        }
+        // With no words, a no would drop the plan.
+        (Asked::Plan(_), Enter, _) if takes_words && dialog.words.is_empty() => return Some(None),
+        (Asked::Approval(request) | Asked::Plan(request), Enter, _)
+            if takes_words && key.1 == NONE =>
         {
-            *quiet_since = Instant::now();
-            return None;
+            reply(&request.id, Answer::Deny(dialog.words.take()))
         }
-        (Question::Approve { request, .. }, Some('y')) => {
-            Some(Action::Answer(request.id.clone(), Answer::Allow))
-        }
-        (Question::Approve { request, .. }, Some('a')) if !request.always.is_empty() => {
-            Some(Action::Answer(request.id.clone(), Answer::Always))
-        }
-        (Question::Approve { request, .. }, Some('n')) => {
-            state.question =
-                Some(Question::WhyNot { id: request.id.clone(), draft: state.editor.take() });
+        (asked, ..) if takes_words => {
+            let selected =
+                if let Asked::Question(_, list) = asked { select(list, key) } else { false };
+            if !selected {
+                edit(&mut dialog.words, key);
+            }
             return Some(None);
         }
-        (Question::WhyNot { id, draft }, _) if key == KeyCode::Enter => {
-            let words = state.editor.take();
-            state.editor.insert(draft);
-
-            Some(Action::Answer(id.clone(), Answer::Deny(words)))
+        (Asked::Plan(plan), _, Some('y')) if dialog.edited => {
+            reply(&plan.id, Answer::Edit(plan.args.clone()))
         }
-        _ => return None,
+        (Asked::Approval(request) | Asked::Plan(request), _, Some('y')) => {
+            state.approved_diff = request.diff.clone();
+            reply(&request.id, Answer::Allow)
+        }
+        (Asked::Approval(request), _, Some('a')) if !request.always.is_empty() => {
+            state.approved_diff = request.diff.clone();
+            reply(&request.id, Answer::Always)
+        }
+        (Asked::Plan(plan), _, Some('f')) => {
+            reply(&plan.id, Answer::Edit(json!({ "steps": plan.args["steps"], "fresh": true })))
+        }
+        (Asked::Plan(plan), _, Some('d')) => reply(&plan.id, Answer::Deny(String::new())),
+        (Asked::Plan(_), _, Some('e')) | (Asked::Plan(_), Char('g'), None) => {
+            return Some(Some(Action::EditPlan));
+        }
+        (_, _, Some('n')) => {
+            dialog.explaining = true;
+            return Some(None);
+        }
+        _ => {
+            dialog.quiet_since = Instant::now();
+            return None;
+        }
     };
-    state.question = None;
+    state.dialog = None;
     Some(action)
 }
 
-fn edit(editor: &mut Editor, key: KeyEvent) {
-    use KeyCode::*;
-    let (control, alt) =
-        (key.modifiers.contains(KeyModifiers::CONTROL), key.modifiers.contains(KeyModifiers::ALT));
-    match (key.code, control, alt) {
-        (Char('j'), true, _) => editor.insert("\n"),
-        (Left, false, false) | (Char('b'), true, _) => editor.go(Motion::Left),
-        (Right, false, false) | (Char('f'), true, _) => editor.go(Motion::Right),
-        (Left, ..) | (Char('b'), _, true) => editor.go(Motion::WordLeft),
-        (Right, ..) | (Char('f'), _, true) => editor.go(Motion::WordRight),
-        (Home, ..) | (Char('a'), true, _) => editor.go(Motion::LineStart),
-        (End, ..) | (Char('e'), true, _) => editor.go(Motion::LineEnd),
-        (Backspace, _, true) | (Char('w'), true, _) => editor.delete(Motion::WordLeft),
-        (Backspace, ..) | (Char('h'), true, _) => editor.delete(Motion::Left),
-        (Delete, ..) | (Char('d'), true, _) => editor.delete(Motion::Right),
-        (Char('u'), true, _) => editor.delete(Motion::LineStart),
-        (Char('k'), true, _) => editor.delete(Motion::LineEnd),
-        (Up, ..) => editor.recall(true),
-        (Down, ..) => editor.recall(false),
-        (Char(character), false, false) => editor.insert(character.encode_utf8(&mut [0; 4])),
+/// `Some` if the key was for the completions.
+fn complete(state: &mut State, key: Key) -> Option<Option<Action>> {
+    let completion = state.completion.as_mut().filter(|_| state.dialog.is_none())?;
+    if key == (Tab, NONE) && completion.stale {
+        state.wants_completion = true;
+        return Some(None);
+    }
+    let label = completion.list.chosen()?.label.clone();
+    match (key, &completion.word) {
+        ((Esc, _), _) => completion.list = List::default(),
+        ((Enter, NONE), Word::Command(_)) if state.draft.halves()[1].is_empty() => {
+            let name = label.split(' ').next()?;
+            state.accept_completion();
+            // One that cannot do without its arguments waits for them, unless it was typed out.
+            let waits = label.split(' ').nth(1).is_some_and(|first| !first.starts_with('['));
+            let typed = state.completion.take()?.word.bytes() == name.len();
+            return Some((typed || !waits).then(|| Action::Send(state.draft.take().trim().into())));
+        }
+        ((Enter, NONE), Word::File(typed)) if *typed == label || completion.stale => return None,
+        ((Tab | Enter, NONE), _) => state.accept_completion(),
+        _ if select(&mut completion.list, key) => {}
+        _ => return None,
+    }
+    Some(None)
+}
+
+fn draft(state: &mut State, key: Key, armed: Option<Armed>) -> Option<Action> {
+    let (draft, running) = (&mut state.draft, state.running_since.is_some());
+    match key {
+        (Esc, _) if running => return Some(Action::Stop),
+        // Two that come in one read are taken for Alt+Esc by some terminals.
+        (Esc, held) if armed == Some(Armed::Rewind) || held == ALT => {
+            return Some(Action::Open(Menu::Prompts));
+        }
+        (Esc, _) => state.armed = Some(Armed::Rewind),
+        (Char('d'), CONTROL) if draft.is_empty() => return Some(Action::Quit),
+        (Char('c'), CONTROL) if armed == Some(Armed::Quit) => return Some(Action::Quit),
+        (Char('c'), CONTROL) => {
+            (state.armed, state.recalled) = (Some(Armed::Quit), None);
+            if draft.is_empty() {
+                return Some(Action::Stop);
+            }
+            draft.set("");
+        }
+        (Char('g'), CONTROL) => return Some(Action::EditDraft),
+        (Char('l'), CONTROL) => return Some(Action::ClearScreen),
+        (Char('r'), CONTROL) => return Some(Action::Open(Menu::History)),
+        (BackTab, _) => return Some(Action::NextMode),
+        (Enter, ALT) => return Some(Action::FollowUp(draft.take())),
+        (Enter, NONE) => return Some(Action::Send(draft.take())),
+        (Up, held)
+            if !(state.queued.is_empty() && state.waiting.is_empty())
+                && (held == ALT || draft.is_empty()) =>
+        {
+            return Some(Action::TakeBack);
+        }
+        (Up, _) | (Char('p'), CONTROL) => {
+            return (!draft.go(Motion::Up)).then_some(Action::Recall { older: true });
+        }
+        (Down, _) | (Char('n'), CONTROL) => {
+            return (!draft.go(Motion::Down)).then_some(Action::Recall { older: false });
+        }
+        _ => edit(draft, key),
+    }
+    None
+}
+
+fn edit(editor: &mut Editor, key: Key) {
+    match key {
+        (Enter, SHIFT) | (Char('j'), CONTROL) => editor.type_in('\n'),
+        (Left, NONE) | (Char('b'), CONTROL) => _ = editor.go(Motion::Left),
+        (Right, NONE) | (Char('f'), CONTROL) => _ = editor.go(Motion::Right),
+        (Left, _) | (Char('b'), ALT) => _ = editor.go(Motion::WordLeft),
+        (Right, _) | (Char('f'), ALT) => _ = editor.go(Motion::WordRight),
+        (Home, _) | (Char('a'), CONTROL) => _ = editor.go(Motion::LineStart),
+        (End, _) | (Char('e'), CONTROL) => _ = editor.go(Motion::LineEnd),
+        (Backspace, ALT | CONTROL) => editor.delete(Motion::WordLeft),
+        (Char('w'), CONTROL) => editor.delete(Motion::FieldLeft),
+        (Char('d'), ALT) | (Delete, ALT | CONTROL) => editor.delete(Motion::WordRight),
+        (Backspace, _) | (Char('h'), CONTROL) => editor.delete(Motion::Left),
+        (Delete, _) | (Char('d'), CONTROL) => editor.delete(Motion::Right),
+        (Char('u'), CONTROL) => editor.delete(Motion::LineStart),
+        (Char('k'), CONTROL) => editor.delete(Motion::LineEnd),
+        (Char('y'), CONTROL) => editor.yank(),
+        // One key, which terminals report in four ways.
+        (Char('_' | '-' | '/' | '7'), CONTROL) => editor.undo(),
+        (Char(character), NONE) => editor.type_in(character),
         _ => {}
     }
 }

@@ -1,7 +1,11 @@
 //! The interactive front end: output goes into the terminal's own scrollback, above a live region.
+//! Keys and events change `state`, `view` turns that into rows, and `screen` draws them.
 
-mod editor;
+mod actions;
+mod external;
 mod keys;
+mod menus;
+mod runs;
 mod screen;
 mod state;
 mod terminal;
@@ -12,18 +16,25 @@ use std::time::Duration;
 
 use crossterm::event::{Event as TerminalEvent, EventStream};
 use futures_util::StreamExt;
+use tokio::sync::mpsc;
 use tokio::time::{Instant, sleep_until};
 
-use self::keys::Action;
+use self::actions::Action;
+use self::menus::{Found, Menu};
 use self::screen::Screen;
-use self::state::{Question, State, Tone};
+use self::state::{Item, State, Tone};
+use self::terminal::Raw;
+use self::view::Printer;
 use super::{Failure, Signals, exit_status};
-use crate::app::{App, Input, Knowledge, SetupError};
-use crate::core::{Event, Outcome, Run};
+use crate::app::attachments::Attacher;
+use crate::app::{App, FileSearch, InputHistory, Knowledge, SetupError};
+use crate::core::{Event, EventKind, Outcome, Policy, Run, Severity};
 
 /// Events come faster than eyes read, so they share frames. Keys are drawn at once.
 const FRAME: Duration = Duration::from_millis(16);
 const SPINNER_FRAME: Duration = Duration::from_millis(100);
+/// Someone who has pressed no key for this long may be looking elsewhere.
+const AWAY: Duration = Duration::from_secs(15);
 
 pub(crate) async fn run(mut app: App, prompt: String, mut signals: Signals) -> Result<u8, Failure> {
     if !io::stdin().is_terminal() || !io::stdout().is_terminal() {
@@ -33,158 +44,186 @@ pub(crate) async fn run(mut app: App, prompt: String, mut signals: Signals) -> R
         );
     }
     app.attend();
-    let _raw = terminal::Raw::enter()?;
-    let mut screen = Screen::new();
-    let mut tui = Tui {
-        state: State::new(&mut app),
-        knowledge: app.knowledge().clone(),
-        app: Some(Box::new(app)),
-        run: None,
-    };
-    let status = tui.interact(prompt, &mut screen, &mut signals).await;
-    // A run that is still going must stop its command and record its results.
-    if let Some(run) = tui.run.take() {
-        run.control().cancel();
-        tui.app = Some(run.finish().await.state);
-    }
-    tui.state.end_text();
-    if let Some(session) =
-        tui.app.as_ref().map(|app| app.session()).filter(|session| session.is_stored())
-    {
+    let (found, findings) = mpsc::channel(8);
+    let (mut tui, first) = Tui::new(app, prompt, found)?;
+    let status = tui.interact(first, findings, &mut signals).await;
+    tui.finish().await;
+    if let Some(session) = tui.app.as_ref().map(|app| app.session()).filter(|it| it.is_stored()) {
         tui.state.say(Tone::Quiet, format!("To resume: agent -r {}", session.id()));
     }
-    let closed = screen.close(view::finished(&mut tui.state, screen.width()));
+    let closed = tui.step_aside();
     Ok(status.and_then(|status| closed.map(|()| status))?)
 }
 
-/// The app is either here or away in the run.
 struct Tui {
     state: State,
-    knowledge: Knowledge,
+    printer: Printer,
+    screen: Screen,
+    keyboard: Option<EventStream>,
+    raw: Raw,
+    focused: bool,
+    last_key: Instant,
+    quitting: bool,
+
+    /// The app is either here or away in the run.
     app: Option<Box<App>>,
     run: Option<Run<Box<App>>>,
+    /// The name of the command that the run is for.
+    command: Option<&'static str>,
+    rewound_prompt: Option<String>,
+    /// Until a model is chosen for good: the prompt from the command line, which waits for that.
+    first_start: Option<String>,
+
+    // The app's parts that are needed while it is away.
+    knowledge: Knowledge,
+    policy: Policy,
+    attacher: Attacher,
+    history: InputHistory,
+    files: Option<FileSearch>,
+    found: mpsc::Sender<Found>,
 }
 
 impl Tui {
+    /// Also gives the first thing to do.
+    fn new(mut app: App, prompt: String, found: mpsc::Sender<Found>) -> io::Result<(Self, Action)> {
+        let mut state = State::default();
+        (state.overview, state.context) = (app.overview(), app.context_used());
+        state.finished.push(Item::Banner);
+        state.recap(app.history().messages());
+        let offers = app.lacks_a_chosen_model();
+        for (severity, message) in app.take_notices() {
+            // The offer says what the notice of the missing key would.
+            if !offers || severity == Severity::Warning {
+                state.apply(EventKind::Notice { severity, message }.into());
+            }
+        }
+        let (first, first_start) = match app.history().pending_approval() {
+            _ if offers => (Action::Open(Menu::FirstStart), Some(prompt)),
+            Some(_) if prompt.is_empty() => (Action::GoOn, None),
+            _ => (Action::Send(prompt), None),
+        };
+        let tui = Self {
+            state,
+            printer: Printer::default(),
+            screen: Screen::new(),
+            keyboard: None,
+            raw: Raw::enter()?,
+            focused: true,
+            last_key: Instant::now(),
+            quitting: false,
+            run: None,
+            command: None,
+            rewound_prompt: None,
+            first_start,
+            knowledge: app.knowledge().clone(),
+            policy: app.policy().clone(),
+            attacher: app.attacher(),
+            history: app.input_history(),
+            files: None,
+            found,
+            app: Some(Box::new(app)),
+        };
+        Ok((tui, first))
+    }
+
     async fn interact(
         &mut self,
-        prompt: String,
-        screen: &mut Screen,
+        first: Action,
+        mut findings: mpsc::Receiver<Found>,
         signals: &mut Signals,
     ) -> io::Result<u8> {
-        let mut terminal = EventStream::new();
-        let paused =
-            self.app.as_ref().is_some_and(|app| app.history().pending_approval().is_some());
-        let mut action =
-            Some(if paused && prompt.is_empty() { Action::GoOn } else { Action::Send(prompt) });
+        self.act(first).await?;
         let mut due = Some(Instant::now());
-        loop {
-            if action.take().is_some_and(|action| !self.act(action)) {
-                return Ok(0);
-            }
+        while !self.quitting {
             let now = Instant::now();
             if due.is_some_and(|due| due <= now) {
-                screen.measure();
-                let finished = view::finished(&mut self.state, screen.width());
-                screen.draw(finished, view::live(&self.state, screen.width(), screen.height()))?;
-                due = self.run.is_some().then(|| now + SPINNER_FRAME);
+                let animated = self.state.is_animated();
+                self.draw()?;
+                due = animated.then(|| now + SPINNER_FRAME);
             }
+            let soon = || Some(due.into_iter().fold(Instant::now() + FRAME, Instant::min));
             tokio::select! {
                 biased;
                 () = signals.next() => return Ok(exit_status(Outcome::Interrupted)),
-                event = terminal.next() => {
-                    match event.transpose()? {
-                        Some(TerminalEvent::Key(key)) => action = keys::press(&mut self.state, key),
-                        Some(TerminalEvent::Paste(text)) => self.state.editor.insert(&text),
-                        Some(_) => {}
-                        None => return Ok(0),
-                    }
+                event = self.keyboard.get_or_insert_default().next() => {
+                    let Some(event) = event else { break };
+                    self.take(event?).await?;
+                    due = Some(now);
+                }
+                Some(found) = findings.recv() => {
+                    self.receive(found);
                     due = Some(now);
                 }
                 event = next_event(&mut self.run) => {
                     match event {
-                        Some(event) => self.state.apply(event.kind),
-                        None => self.collect().await,
+                        Some(event) => self.observe(event)?,
+                        None => self.collect().await?,
                     }
-                    due = Some(due.map_or(now, |due| due.min(now + FRAME)));
+                    due = soon();
                 }
                 () = sleep_until(due.unwrap_or(now)), if due.is_some() => {}
             }
         }
+        Ok(0)
     }
 
-    /// False to quit.
-    fn act(&mut self, action: Action) -> bool {
-        let control = self.run.as_ref().map(Run::control);
-        match action {
-            Action::Quit => return false,
-            Action::Stop => control.iter().for_each(|control| control.cancel()),
-            Action::GoOn => self.start(Input::Resume(None)),
-            Action::Answer(id, answer) => _ = control.map(|control| control.answer(&id, answer)),
-            Action::Send(text) | Action::FollowUp(text) if text.trim().is_empty() => {}
-            Action::Send(ref text) | Action::FollowUp(ref text) => {
-                match (Input::parse(text, &self.knowledge), control) {
-                    (Err(error), _) => self.state.say(Tone::Error, error.to_string()),
-                    (Ok(input), _) if input.is_exit() => return false,
-                    (Ok(input), None) => {
-                        if matches!(input, Input::Command(..)) {
-                            self.state.say(Tone::Prompt, text);
-                        }
-                        self.start(input);
-                    }
-                    (Ok(Input::Prompt(message)), Some(control)) => {
-                        let steers = matches!(action, Action::Send(_));
-                        if !(if steers {
-                            control.steer(message)
-                        } else {
-                            control.follow_up(message)
-                        }) {
-                            self.state.editor.insert(text);
-                        }
-                    }
-                    (Ok(_), Some(_)) => {
-                        self.state
-                            .say(Tone::Warning, "Commands wait for the run to end. Esc stops it.");
-                        self.state.editor.insert(text);
-                    }
+    async fn take(&mut self, event: TerminalEvent) -> io::Result<()> {
+        match event {
+            TerminalEvent::Key(key) => {
+                (self.last_key, self.focused) = (Instant::now(), true);
+                if let Some(action) = keys::press(&mut self.state, key) {
+                    self.act(action).await?;
                 }
             }
+            TerminalEvent::Paste(text) => keys::paste(&mut self.state, &text),
+            TerminalEvent::FocusGained => self.focused = true,
+            TerminalEvent::FocusLost => self.focused = false,
+            // It may have narrowed and widened again since it was last measured.
+            TerminalEvent::Resize(..) => self.screen.disturb(),
+            TerminalEvent::Mouse(_) => {}
         }
-        true
+        self.suggest();
+        Ok(())
     }
 
-    fn start(&mut self, input: Input) {
-        if let Some(app) = self.app.take() {
-            self.state.begin();
-            let run = self.run.insert(app.submit(input));
-            // Taking a control tells the run that its questions will be answered.
-            run.control();
+    fn observe(&mut self, event: Event) -> io::Result<()> {
+        if matches!(event.kind, EventKind::ApprovalRequest(_)) {
+            self.alert("agent needs an answer")?;
         }
+        self.state.apply(event);
+        Ok(())
     }
 
-    /// Takes the app back from a run that has ended.
-    async fn collect(&mut self) {
-        let Some(run) = self.run.take() else { return };
-        let control = run.control();
-        let finished = run.finish().await;
-        self.state.end(&finished.ending, &finished.state);
-        self.knowledge = finished.state.knowledge().clone();
-        self.app = Some(finished.state);
+    fn alert(&self, words: &'static str) -> io::Result<()> {
+        if self.focused && self.last_key.elapsed() < AWAY { Ok(()) } else { terminal::alert(words) }
+    }
 
-        let mut queued = control.take_queued().into_iter();
-        if finished.ending.outcome == Outcome::Answered {
-            // Sent just as the run ended.
-            if let Some(first) = queued.next() {
-                self.start(Input::Prompt(first));
-                queued.for_each(|message| _ = self.act(Action::Send(message.text())));
-            }
-        } else if queued.len() > 0 {
-            self.state
-                .editor
-                .insert(&queued.map(|message| message.text()).collect::<Vec<_>>().join("\n"));
-        } else if finished.ending.outcome == Outcome::Limit {
-            self.state.question = Some(Question::GoOn);
+    fn draw(&mut self) -> io::Result<()> {
+        self.screen.measure();
+        let (width, height) = (self.screen.width(), self.screen.height());
+        if self.state.pager.is_some() && !self.raw.is_alternate() {
+            self.screen.close(&[])?;
         }
+        self.raw.use_alternate_screen(self.state.pager.is_some())?;
+        if let Some(pager) = &mut self.state.pager {
+            pager.lay_out(&self.state.transcript, width, height);
+            return self.screen.draw_page(&view::page(pager, width));
+        }
+        let finished = self.printer.print(std::mem::take(&mut self.state.finished), width);
+        self.screen.draw(&finished, view::live(&self.state, &self.printer, width, height))
+    }
+
+    /// Prints what is finished and takes down the live region, for another program to follow.
+    fn step_aside(&mut self) -> io::Result<()> {
+        self.raw.use_alternate_screen(false)?;
+        self.screen.measure();
+        let items = std::mem::take(&mut self.state.finished);
+        self.screen.close(&self.printer.print(items, self.screen.width()))
+    }
+
+    fn clear_screen(&mut self) -> io::Result<()> {
+        self.step_aside()?;
+        self.screen.scroll_away()
     }
 }
 

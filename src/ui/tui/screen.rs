@@ -1,42 +1,65 @@
-//! Draws finished lines once, into scrollback, and redraws the live region below them. ratatui's
+//! Draws finished rows once, into scrollback, and redraws the live region below them. ratatui's
 //! own inline viewport has a fixed height, hence this driver.
 
 use std::io::{self, Write};
+use std::os::fd::AsFd;
 
-use crossterm::cursor::{Hide, MoveToColumn, MoveUp, Show};
+use crossterm::cursor::{Hide, MoveTo, MoveToColumn, MoveUp, Show};
 use crossterm::queue;
-use crossterm::style::{Print, PrintStyledContent};
-use crossterm::terminal::{self, BeginSynchronizedUpdate, Clear, ClearType, EndSynchronizedUpdate};
-use ratatui::backend::IntoCrossterm;
-use ratatui::text::Line;
+use crossterm::style::Print;
+use crossterm::terminal::{
+    self, BeginSynchronizedUpdate, Clear, ClearType, DisableLineWrap, EnableLineWrap,
+    EndSynchronizedUpdate,
+};
+use ratatui::style::{Color, Modifier, Style};
 
-/// The redrawn part: rows that each fit the width, and the caret's row and column among them.
-#[derive(Default)]
+use super::view::Row;
+use crate::ui::text::printable;
+
+/// The redrawn part. Its rows each fit the width.
+#[derive(Default, PartialEq)]
 pub(super) struct Live {
-    pub(super) rows: Vec<Line<'static>>,
-    pub(super) caret: (usize, usize),
+    pub(super) rows: Vec<Row>,
+    /// The caret's row and column. With none, the cursor waits unseen at the region's start: the
+    /// one place from which the region is found again however the terminal has rewrapped it.
+    pub(super) caret: Option<(usize, usize)>,
 }
 
 pub(super) struct Screen {
     size: (u16, u16),
-    /// The widths of the live rows above the caret, and the caret's column.
-    above_caret: Vec<usize>,
-    caret_column: usize,
+    shown: Live,
+    /// The terminal may no longer hold `shown` as it was drawn.
+    disturbed: bool,
+    coloured: bool,
+    /// Whether the terminal wraps its rows anew when it narrows.
+    reflows: bool,
 }
 
 impl Screen {
     pub(super) fn new() -> Self {
-        Self { size: (80, 24), above_caret: Vec::new(), caret_column: 0 }
+        let variable = |name| std::env::var(name).unwrap_or_default();
+        let term = variable("TERM");
+        let real_xterm = term.starts_with("xterm") && !variable("XTERM_VERSION").is_empty();
+        Self {
+            size: (80, 24),
+            shown: Live::default(),
+            disturbed: false,
+            coloured: variable("NO_COLOR").is_empty(),
+            reflows: !real_xterm && term != "linux",
+        }
     }
 
     pub(super) fn measure(&mut self) {
-        self.size = terminal::size()
-            .ok()
-            .filter(|&(columns, rows)| columns > 0 && rows > 0)
-            .unwrap_or(self.size);
+        let size = terminal::size().ok().filter(|&(columns, rows)| columns > 0 && rows > 0);
+        self.disturbed |= size.is_some_and(|size| size != self.size);
+        self.size = size.unwrap_or(self.size);
     }
 
-    /// One short of the terminal's, since erasing after a full row would take its last cell.
+    pub(super) fn disturb(&mut self) {
+        self.disturbed = true;
+    }
+
+    /// One short of the terminal's, so that the caret has a cell after a full row.
     pub(super) fn width(&self) -> usize {
         usize::from(self.size.0 - 1).max(1)
     }
@@ -45,45 +68,129 @@ impl Screen {
         self.size.1.into()
     }
 
-    pub(super) fn draw(&mut self, finished: Vec<Line>, live: Live) -> io::Result<()> {
+    /// A finished row may be wider than the terminal, which then wraps it and copies it whole.
+    pub(super) fn draw(&mut self, finished: &[Row], live: Live) -> io::Result<()> {
+        let in_place = finished.is_empty() && !std::mem::take(&mut self.disturbed);
+        if in_place && live == self.shown {
+            return Ok(());
+        }
         let mut frame = Vec::new();
-        queue!(frame, BeginSynchronizedUpdate, Hide, MoveToColumn(0))?;
-        // A terminal that has narrowed has wrapped the old rows again.
-        let columns = usize::from(self.size.0);
-        let old_rows: usize =
-            self.above_caret.iter().map(|width| width.div_ceil(columns).max(1)).sum();
-        move_up(&mut frame, old_rows + self.caret_column / columns)?;
-
-        // Rows are overwritten, not cleared first: that flickers, and tmux copies a cleared screen
-        // into its history.
-        for (index, line) in finished.iter().chain(&live.rows).enumerate() {
-            if index > 0 {
-                queue!(frame, Clear(ClearType::UntilNewLine), Print("\r\n"))?;
+        queue!(frame, BeginSynchronizedUpdate, Hide, Print('\r'))?;
+        move_up(&mut frame, self.rows_above_cursor())?;
+        for row in finished {
+            if row.width() > self.width() {
+                // tmux saves the screen to its history if this is done from its first cell.
+                queue!(frame, Print(' '), Clear(ClearType::FromCursorDown), Print('\r'))?;
             }
-            for span in &line.spans {
-                let style = line.style.patch(span.style).into_crossterm();
-                queue!(frame, PrintStyledContent(style.apply(&span.content)))?;
+            self.put(&mut frame, row)?;
+            queue!(frame, Print("\r\n"))?;
+        }
+        // The terminal may have narrowed without having told us yet, and rows must stay countable.
+        queue!(frame, DisableLineWrap)?;
+        let last = live.rows.len().saturating_sub(1);
+        for (index, row) in live.rows.iter().enumerate() {
+            if !in_place || index == last || self.shown.rows.get(index) != Some(row) {
+                self.put(&mut frame, row)?;
+            }
+            if index < last {
+                queue!(frame, Print("\r\n"))?;
             }
         }
-        queue!(frame, Clear(ClearType::FromCursorDown))?;
-
-        let (row, column) = live.caret;
-        move_up(&mut frame, live.rows.len().saturating_sub(row + 1))?;
-        queue!(frame, MoveToColumn(column as u16), Show, EndSynchronizedUpdate)?;
-        self.above_caret = live.rows.iter().take(row).map(Line::width).collect();
-        self.caret_column = column;
-        let mut stdout = io::stdout().lock();
-        stdout.write_all(&frame)?;
-        stdout.flush()
+        queue!(frame, Clear(ClearType::FromCursorDown), EnableLineWrap)?;
+        let (row, column) = live.caret.unwrap_or_default();
+        move_up(&mut frame, last.saturating_sub(row))?;
+        queue!(frame, MoveToColumn(column as u16))?;
+        if live.caret.is_some() {
+            queue!(frame, Show)?;
+        }
+        queue!(frame, EndSynchronizedUpdate)?;
+        self.shown = live;
+        send(&frame)
     }
 
-    /// Leaves the finished lines, with the cursor on a clean row below them.
-    pub(super) fn close(&mut self, finished: Vec<Line>) -> io::Result<()> {
-        self.draw(finished, Live { rows: vec![Line::default()], caret: (0, 0) })
+    /// Leaves the finished rows, with the cursor on a clean row below them.
+    pub(super) fn close(&mut self, finished: &[Row]) -> io::Result<()> {
+        self.draw(finished, Live { rows: vec![Row::from(" ")], caret: Some((0, 0)) })?;
+        self.disturb();
+        Ok(())
+    }
+
+    /// Scrolls all that is on a closed screen into the history, which is never erased.
+    pub(super) fn scroll_away(&mut self) -> io::Result<()> {
+        let mut frame = "\n".repeat(self.height() - 1).into_bytes();
+        queue!(frame, MoveTo(0, 0))?;
+        send(&frame)
+    }
+
+    /// Fills the alternate screen.
+    pub(super) fn draw_page(&self, rows: &[Row]) -> io::Result<()> {
+        let mut frame = Vec::new();
+        queue!(frame, BeginSynchronizedUpdate, Hide, DisableLineWrap)?;
+        for (index, row) in (0..self.size.1).zip(rows) {
+            queue!(frame, MoveTo(0, index))?;
+            self.put(&mut frame, row)?;
+        }
+        queue!(frame, EnableLineWrap, EndSynchronizedUpdate)?;
+        send(&frame)
+    }
+
+    fn rows_above_cursor(&self) -> usize {
+        let (row, column) = self.shown.caret.unwrap_or_default();
+        if !self.reflows {
+            return row;
+        }
+        let columns = usize::from(self.size.0);
+        let above = self.shown.rows.iter().take(row);
+        above.map(|row| row.width().div_ceil(columns).max(1)).sum::<usize>() + column / columns
+    }
+
+    fn put(&self, frame: &mut Vec<u8>, row: &Row) -> io::Result<()> {
+        // Erasing the whole row also makes the terminal forget that it once wrapped.
+        queue!(frame, Clear(ClearType::CurrentLine))?;
+        for span in &row.spans {
+            let style = row.style.patch(span.style);
+            let style = if self.coloured { style } else { Style { fg: None, bg: None, ..style } };
+            // The views have done this already; here no slip of theirs can pass.
+            let text = printable(&span.content).replace(['\n', '\t'], " ");
+            match attributes(style) {
+                codes if codes.is_empty() => write!(frame, "{text}")?,
+                codes => write!(frame, "\x1b[{codes}m{text}\x1b[0m")?,
+            }
+        }
+        Ok(())
     }
 }
 
 fn move_up(frame: &mut Vec<u8>, rows: usize) -> io::Result<()> {
     // To a terminal, a move by none is a move by one.
     if rows == 0 { Ok(()) } else { queue!(frame, MoveUp(rows as u16)) }
+}
+
+/// One write, since a frame that arrives in pieces flickers.
+pub(super) fn send(frame: &[u8]) -> io::Result<()> {
+    // `Stdout` itself would split the frame at its last line feed.
+    std::fs::File::from(io::stdout().as_fd().try_clone_to_owned()?).write_all(frame)
+}
+
+/// crossterm would name the basic colours by their place among 256, which some terminals lack.
+fn attributes(style: Style) -> String {
+    const MODIFIERS: [(Modifier, &str); 6] = [
+        (Modifier::BOLD, "1"),
+        (Modifier::DIM, "2"),
+        (Modifier::ITALIC, "3"),
+        (Modifier::UNDERLINED, "4"),
+        (Modifier::REVERSED, "7"),
+        (Modifier::CROSSED_OUT, "9"),
+    ];
+    const COLOURS: [(Color, &str); 6] = [
+        (Color::Red, "31"),
+        (Color::Green, "32"),
+        (Color::Yellow, "33"),
+        (Color::Blue, "34"),
+        (Color::Magenta, "35"),
+        (Color::Cyan, "36"),
+    ];
+    let set = MODIFIERS.iter().filter(|(modifier, _)| style.add_modifier.contains(*modifier));
+    let colour = COLOURS.iter().filter(|(colour, _)| style.fg == Some(*colour));
+    set.map(|(_, code)| *code).chain(colour.map(|(_, code)| *code)).collect::<Vec<_>>().join(";")
 }

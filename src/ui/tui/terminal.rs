@@ -1,44 +1,109 @@
-//! The terminal's modes, put back on every way out.
+//! The terminal's modes, put back on every way out, and the signs that we send it.
 
 use std::io;
 use std::sync::Mutex;
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use crossterm::cursor::Show;
-use crossterm::event::{DisableBracketedPaste, EnableBracketedPaste};
+use crossterm::event::{
+    DisableBracketedPaste, DisableFocusChange, EnableBracketedPaste, EnableFocusChange,
+    KeyboardEnhancementFlags, PopKeyboardEnhancementFlags, PushKeyboardEnhancementFlags,
+};
 use crossterm::execute;
 use crossterm::style::ResetColor;
-use crossterm::terminal::{EndSynchronizedUpdate, disable_raw_mode, enable_raw_mode};
+use crossterm::terminal::{
+    EnableLineWrap, EndSynchronizedUpdate, EnterAlternateScreen, LeaveAlternateScreen,
+    disable_raw_mode, enable_raw_mode,
+};
+
+use super::screen::send;
 
 /// A tool's panic is caught and the session goes on, so no panic may write over the screen. The
 /// last one is kept, and shown if it turns out to end the program.
 static LAST_PANIC: Mutex<String> = Mutex::new(String::new());
 
-pub(super) struct Raw(());
+pub(super) struct Raw {
+    alternate: bool,
+}
 
 impl Raw {
     pub(super) fn enter() -> io::Result<Self> {
-        enable_raw_mode()?;
-        let raw = Self(());
+        let raw = Self { alternate: false };
         std::panic::set_hook(Box::new(|panic| {
             if let Ok(mut last) = LAST_PANIC.lock() {
                 *last = panic.to_string();
             }
         }));
-        execute!(io::stdout(), EnableBracketedPaste)?;
+        raw.claim()?;
         Ok(raw)
+    }
+
+    pub(super) fn claim(&self) -> io::Result<()> {
+        enable_raw_mode()?;
+        // This tells Shift+Enter from Enter. Asking first whether it is known would delay start-up.
+        let keys =
+            PushKeyboardEnhancementFlags(KeyboardEnhancementFlags::DISAMBIGUATE_ESCAPE_CODES);
+        execute!(io::stdout(), EnableBracketedPaste, EnableFocusChange, keys)
+    }
+
+    /// Hands the terminal back as it was found. These fail only if it is gone.
+    pub(super) fn release(&mut self) {
+        let _ = self.use_alternate_screen(false);
+        let _ = execute!(
+            io::stdout(),
+            EndSynchronizedUpdate,
+            PopKeyboardEnhancementFlags,
+            DisableFocusChange,
+            EnableLineWrap,
+            ResetColor,
+            Show,
+            DisableBracketedPaste,
+        );
+        let _ = disable_raw_mode();
+    }
+
+    pub(super) fn is_alternate(&self) -> bool {
+        self.alternate
+    }
+
+    pub(super) fn use_alternate_screen(&mut self, wanted: bool) -> io::Result<()> {
+        match (std::mem::replace(&mut self.alternate, wanted), wanted) {
+            (false, true) => execute!(io::stdout(), EnterAlternateScreen),
+            (true, false) => execute!(io::stdout(), LeaveAlternateScreen),
+            _ => Ok(()),
+        }
+    }
+
+    /// Returns once the shell has brought us back.
+    pub(super) fn suspend(&mut self) -> io::Result<()> {
+        self.release();
+        // The whole group, as the terminal would do it, or a launcher would keep the shell waiting.
+        // SAFETY: `kill` takes no pointers.
+        unsafe { libc::kill(0, libc::SIGTSTP) };
+        self.claim()
     }
 }
 
 impl Drop for Raw {
     fn drop(&mut self) {
-        // These fail only if the terminal is gone.
-        let _ =
-            execute!(io::stdout(), EndSynchronizedUpdate, DisableBracketedPaste, ResetColor, Show);
-        let _ = disable_raw_mode();
+        self.release();
         if !std::thread::panicking() {
             drop(std::panic::take_hook());
         } else if let Ok(last) = LAST_PANIC.lock() {
             crate::ui::tell(&format!("\nagent {last}"));
         }
     }
+}
+
+/// A desktop notice where the terminal is known to give one, else the bell.
+pub(super) fn alert(words: &'static str) -> io::Result<()> {
+    match std::env::var("TERM_PROGRAM").as_deref() {
+        Ok("iTerm.app" | "ghostty" | "WezTerm") => send(format!("\x1b]9;{words}\x07").as_bytes()),
+        _ => send(b"\x07"),
+    }
+}
+
+/// Through the terminal, so that it works over SSH too.
+pub(super) fn copy(text: &str) -> io::Result<()> {
+    send(format!("\x1b]52;c;{}\x1b\\", BASE64_STANDARD.encode(text)).as_bytes())
 }

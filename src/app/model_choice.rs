@@ -1,0 +1,82 @@
+//! Choosing a model by hand: what is on offer, and remembering the choice of a first start.
+
+use toml_edit::DocumentMut;
+
+use super::models::split;
+use super::paths::{read_text, write_private};
+use super::{App, Models, SetupError, variable};
+
+impl App {
+    pub(crate) fn models(&self) -> &Models {
+        &self.models
+    }
+
+    /// Whether the built-in model is in use only because no flag, setting or key names another.
+    pub(crate) fn lacks_a_chosen_model(&self) -> bool {
+        let named = self.flags.model.is_some() || self.config.model.is_some();
+        !named && variable("AGENT_MODEL").is_none() && self.model_name == "local"
+    }
+
+    /// Each name with a few facts: the model in use, then those that have a key, then the rest.
+    pub(crate) fn model_offers(&self) -> Vec<(String, String)> {
+        let stored = self.models.keys.stored_for().unwrap_or_default();
+        let usable = |name: &str| {
+            self.models.presets.find(split(name).0).is_ok_and(|preset| {
+                !preset.needs_key()
+                    || preset.key_command.is_some()
+                    || stored.contains(&preset.name)
+                    || preset.key_env.iter().any(|name| variable(name).is_some())
+            })
+        };
+        let mut listed: Vec<_> =
+            self.models.list("").into_iter().map(|it| (!usable(&it.name()), it)).collect();
+        listed.sort_by_key(|(lacks_key, _)| *lacks_key);
+        let others = listed.into_iter().map(|(lacks_key, model)| {
+            let key = if lacks_key { " · needs a key" } else { "" };
+            (model.name(), format!("{}k window{key}", model.context / 1_000))
+        });
+        let built_in =
+            cfg!(feature = "local").then(|| ("local".into(), "the built-in model".into()));
+        let current = self.model().name();
+        let others = built_in.into_iter().chain(others).filter(|(name, _)| *name != current);
+        [(current.clone(), "in use".into())].into_iter().chain(others).collect()
+    }
+
+    /// Sets `model` in the user's config, and leaves the rest of the file as they wrote it.
+    pub(crate) fn remember_model(&self, name: &str) -> Result<String, SetupError> {
+        self.models.connect(name)?;
+        // A config that is a link, into a repository of dotfiles, stays one.
+        let file = self.workspace.resolve(self.paths.config_file());
+        let text = with_model(&read_text(&file)?.unwrap_or_default(), name).ok_or_else(|| {
+            SetupError::new(format!("{} is not valid, so the choice is not saved.", file.display()))
+        })?;
+        write_private(&file, &text)?;
+        Ok(format!("The choice is saved in {}.", file.display()))
+    }
+}
+
+impl Models {
+    /// The providers for which a key is all that is needed.
+    pub(crate) fn taking_keys(&self) -> Vec<String> {
+        let ready = self.presets.0.iter().filter(|it| it.needs_key() && it.default_model.is_some());
+        ready.map(|preset| preset.name.clone()).collect()
+    }
+}
+
+fn with_model(config: &str, name: &str) -> Option<String> {
+    let mut document: DocumentMut = config.parse().ok()?;
+    document["model"] = toml_edit::value(name);
+    Some(document.to_string())
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn the_model_goes_above_the_tables_and_comments_stay() {
+        let written = "# mine\nmode = \"ask\" # careful\n\n[after_edit]\n# none yet\n";
+        assert_eq!(
+            super::with_model(written, "local").unwrap(),
+            "# mine\nmode = \"ask\" # careful\nmodel = \"local\"\n\n[after_edit]\n# none yet\n"
+        );
+    }
+}

@@ -1,0 +1,190 @@
+//! What the TUI knows. Events and keys change it; nothing here draws.
+
+mod dialog;
+mod editor;
+mod events;
+mod lists;
+mod transcript;
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use agent_tools::ToolOutput;
+
+pub(super) use self::dialog::{Asked, Dialog, plan_steps};
+pub(super) use self::editor::{Editor, Motion};
+pub(super) use self::lists::{Choice, Completion, List, Picker, Word};
+pub(super) use self::transcript::Pager;
+use self::transcript::Transcript;
+use crate::app::{Overview, attachments};
+use crate::core::{ApprovalRequest, PlanStep};
+use crate::model::{Message, Progress, Usage};
+
+const RECAP_MESSAGES: usize = 20;
+const TYPING_PAUSE: Duration = Duration::from_millis(700);
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Tone {
+    Plain,
+    Quiet,
+    Warning,
+    Error,
+}
+
+/// Output that will not change again.
+pub(crate) enum Item {
+    Banner,
+    Prompt {
+        text: String,
+        attached: Vec<String>,
+    },
+    /// More of the streaming answer.
+    Answer(String),
+    AnswerEnd,
+    /// Markdown that came whole.
+    Report(String),
+    Text(Tone, String),
+    Diff(String),
+    Thought(String),
+    Call {
+        call: Call,
+        result: ToolOutput,
+        duration_ms: u64,
+    },
+    Task {
+        task: Task,
+        duration_ms: u64,
+        error: Option<String>,
+    },
+    Checklist(Vec<PlanStep>),
+    Request(Box<ApprovalRequest>),
+}
+
+pub(crate) struct Call {
+    id: String,
+    tool: String,
+    pub(crate) label: String,
+    pub(crate) argument: String,
+    pub(crate) since: Instant,
+    pub(crate) output: String,
+    /// It has been shown, so the card need not show it again.
+    pub(crate) approved_diff: Option<String>,
+}
+
+impl Call {
+    /// As a task, a checklist or a dialog.
+    pub(crate) fn is_shown_otherwise(&self) -> bool {
+        ["subagent", "todo", "submit_plan", "ask_user"].contains(&&*self.tool)
+    }
+}
+
+pub(crate) struct Task {
+    id: String,
+    pub(crate) name: String,
+    pub(crate) title: String,
+    pub(crate) since: Instant,
+    /// A plan's step, which the checklist shows while it runs.
+    pub(crate) is_step: bool,
+    /// Each with whether it failed, once it has ended.
+    pub(crate) calls: Vec<(Call, Option<bool>)>,
+}
+
+/// What the same key does if it is pressed again.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Armed {
+    Quit,
+    Rewind,
+}
+
+#[derive(Default)]
+pub(crate) struct State {
+    pub(crate) draft: Editor,
+    /// How far back in the input history the draft is from, and the draft that it covers.
+    pub(crate) recalled: Option<(usize, Editor)>,
+    pub(crate) completion: Option<Completion>,
+    /// Tab came before the files that it is to complete.
+    pub(crate) wants_completion: bool,
+    pub(crate) picker: Option<Picker>,
+    pub(crate) dialog: Option<Dialog>,
+    pub(crate) pager: Option<Pager>,
+    pub(crate) armed: Option<Armed>,
+
+    pub(crate) finished: Vec<Item>,
+    /// What waits for the streaming answer to end.
+    held: Vec<Item>,
+    /// Of the call that was just allowed.
+    pub(crate) approved_diff: Option<String>,
+    pub(crate) transcript: Transcript,
+    pub(crate) running_since: Option<Instant>,
+    /// What the run is doing, if that has a name.
+    pub(crate) activity: Option<&'static str>,
+    pub(crate) streaming: bool,
+    pub(crate) thought: String,
+    pub(crate) calls: Vec<Call>,
+    pub(crate) tasks: Vec<Task>,
+    pub(crate) plan: Vec<PlanStep>,
+    pub(crate) progress: Option<Progress>,
+    pub(crate) queued: Vec<(&'static str, String)>,
+    /// Inputs that the run cannot take, such as commands, for when it has ended.
+    pub(crate) waiting: VecDeque<String>,
+    /// The run's last reply, so that an answer is not shown twice; `None` if it asked no model.
+    last_reply: Option<String>,
+
+    pub(crate) overview: Overview,
+    /// Tokens in the context window.
+    pub(crate) context: u64,
+    pub(crate) total: Usage,
+    /// The time of the runs that have ended.
+    pub(crate) worked: Duration,
+}
+
+impl State {
+    /// Takes up another conversation, and shows its end without the calls.
+    pub(crate) fn recap(&mut self, messages: &[Arc<Message>]) {
+        self.transcript = messages.iter().map(|message| (None, message.clone())).collect();
+        let item = |message: &Arc<Message>| match &**message {
+            Message::Assistant(reply) if !reply.text().trim().is_empty() => {
+                Some(Item::Report(reply.text()))
+            }
+            _ => message.is_prompt().then(|| prompt(message)),
+        };
+        let items: Vec<_> = messages.iter().rev().filter_map(item).take(RECAP_MESSAGES).collect();
+        self.finished.extend(items.into_iter().rev());
+    }
+
+    pub(crate) fn say(&mut self, tone: Tone, text: impl Into<String>) {
+        self.finished.push(Item::Text(tone, text.into()));
+    }
+
+    /// Shows what the person has sent, where no event will.
+    pub(crate) fn echo(&mut self, text: &str) {
+        self.finished.push(Item::Prompt { text: text.into(), attached: Vec::new() });
+    }
+
+    /// Someone who is still typing a draft has not read the question that came meanwhile.
+    pub(crate) fn is_mid_sentence(&self) -> bool {
+        let fresh = |dialog: &Dialog| dialog.quiet_since.elapsed() < TYPING_PAUSE;
+        !self.draft.is_empty() && self.dialog.as_ref().is_some_and(fresh)
+    }
+
+    /// Whether time alone changes the screen.
+    pub(crate) fn is_animated(&self) -> bool {
+        self.pager.is_none()
+            && (self.running_since.is_some() && self.dialog.is_none() || self.is_mid_sentence())
+    }
+
+    /// Puts all that was not sent ahead of the draft.
+    pub(crate) fn give_back(&mut self, queued: &[Message]) {
+        let queued = queued.iter().map(|message| attachments::typed(message).into());
+        let mut texts: Vec<_> = queued.chain(self.waiting.drain(..)).collect();
+        if !texts.is_empty() {
+            texts.extend((!self.draft.is_empty()).then(|| self.draft.text()));
+            self.draft.set(&texts.join("\n"));
+        }
+    }
+}
+
+fn prompt(message: &Message) -> Item {
+    Item::Prompt { text: attachments::typed(message).into(), attached: attachments::names(message) }
+}

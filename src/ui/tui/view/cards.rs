@@ -1,0 +1,155 @@
+//! Work as it goes and once it has ended: tool calls, the tree of tasks, the checklist.
+
+use std::time::Instant;
+
+use agent_tools::{Content, ToolOutput};
+use ratatui::style::{Style, Stylize};
+use ratatui::text::Span;
+use unicode_width::UnicodeWidthStr;
+
+use super::diff;
+use super::rows::{Margin, Row, cut, end_of, last};
+use crate::app::USER_COMMAND_LABEL;
+use crate::core::{PlanStep, StepStatus};
+use crate::model::Progress;
+use crate::ui::text::{clip, fitting, measurable};
+use crate::ui::tui::state::{Call, Task};
+use crate::ui::wording;
+
+const SPINNER: [&str; 10] = ["⠋ ", "⠙ ", "⠹ ", "⠸ ", "⠼ ", "⠴ ", "⠦ ", "⠧ ", "⠇ ", "⠏ "];
+const OUTPUT_LINES: usize = 5;
+const DIFF_LINES: usize = 40;
+
+pub(super) fn spinner(since: Instant) -> Span<'static> {
+    SPINNER[(since.elapsed().as_millis() / 100) as usize % SPINNER.len()].cyan()
+}
+
+fn outcome(failed: bool) -> Span<'static> {
+    if failed { "✗ ".red() } else { "✓ ".green() }
+}
+
+fn heading(mark: Span<'static>, label: &str, subject: &str, facts: &str, width: usize) -> Row {
+    let (label, facts) = (format!("{} ", clip(label, 40)), format!("  {facts}"));
+    // The subject matters more than the facts, which are cut first.
+    let room = width.saturating_sub(mark.width() + label.width());
+    let subject = clip(subject, room.saturating_sub(facts.width()).max(room / 2));
+    cut(Row::from(vec![mark, label.bold(), subject.into(), facts.dim()]), width)
+}
+
+fn output(line: &str, width: usize) -> Row {
+    let (line, room) = (measurable(fitting(line, 4 * width)), width.saturating_sub(4));
+    let shown = match line.width() <= room {
+        true => line,
+        false => format!("{}…", fitting(&line, room.saturating_sub(1))),
+    };
+    cut(format!("  │ {shown}").dim().into(), width)
+}
+
+fn more(count: usize, width: usize) -> Option<Row> {
+    let lines = wording::count(count, "more line");
+    (count > 0).then(|| cut(format!("  … {lines} (Ctrl+O)").dim().into(), width))
+}
+
+pub(super) fn running(call: &Call, width: usize) -> Vec<Row> {
+    let took = wording::elapsed(call.since.elapsed());
+    let tail = last(end_of(&call.output, 4_000).trim_end().lines().collect(), OUTPUT_LINES);
+    let heading = heading(spinner(call.since), &call.label, &call.argument, &took, width);
+    [heading].into_iter().chain(tail.into_iter().map(|line| output(line, width))).collect()
+}
+
+pub(super) fn ended(call: &Call, result: &ToolOutput, duration_ms: u64, width: usize) -> Vec<Row> {
+    let text = Content::join_text(&result.content);
+    let mut lines: Vec<_> = text.trim_end().lines().collect();
+    let (mut facts, mut body) = (Vec::new(), Vec::new());
+    if let Some(changes) = result.details["diff"].as_str() {
+        let (added, removed) = diff::counts(changes);
+        facts.push(format!("+{added} -{removed}"));
+        if call.approved_diff.as_deref() != Some(changes) {
+            let (rows, left_out) = diff::rows(changes, false, DIFF_LINES, width);
+            body.extend(rows.into_iter().chain(more(left_out, width)));
+        }
+    } else if result.details.get("exitCode").is_some() {
+        // A command's last line says how it ended.
+        let ending = lines.pop().unwrap_or_default().trim_matches(['[', ']']);
+        if call.label == USER_COMMAND_LABEL {
+            let whole = |line: &&str| Margin::hanging("  ").text(line, Style::new(), width);
+            body.extend(lines.iter().flat_map(whole));
+        } else {
+            let hidden = lines.len().saturating_sub(OUTPUT_LINES);
+            body.extend(more(hidden, width));
+            body.extend(lines[hidden..].iter().map(|line| output(line, width)));
+        }
+        if result.details["exitCode"] != 0 {
+            let style = if result.is_error { Style::new().red() } else { Style::new().dim() };
+            body.extend(Margin::hanging("  ").text(ending, style, width));
+        }
+    } else if result.is_error {
+        let shown = lines.iter().take(OUTPUT_LINES).map(|line| clip(line, 3 * width));
+        let shown = shown.collect::<Vec<_>>().join("\n");
+        body.extend(Margin::hanging("  ").text(&shown, Style::new().red(), width));
+        body.extend(more(lines.len().saturating_sub(OUTPUT_LINES), width));
+    } else if let [line] = lines[..] {
+        body.push(output(line, width));
+    } else {
+        facts.push(wording::count(lines.len(), "line"));
+    }
+    facts.push(wording::duration(duration_ms));
+    let mark = outcome(result.is_error);
+    [vec![heading(mark, &call.label, &call.argument, &facts.join(" · "), width)], body].concat()
+}
+
+/// A task with its latest calls as branches. `end` is its duration and why it failed.
+pub(super) fn task(task: &Task, end: Option<(u64, Option<&str>)>, width: usize) -> Vec<Row> {
+    let (mark, took, shown) = match end {
+        Some((ms, error)) => (outcome(error.is_some()), wording::duration(ms), OUTPUT_LINES),
+        None => (spinner(task.since), wording::elapsed(task.since.elapsed()), 2),
+    };
+    let facts = match task.calls.len() {
+        0 => took,
+        count => format!("{} · {took}", wording::count(count, "call")),
+    };
+    let mut rows = vec![heading(mark, &task.name, &task.title, &facts, width)];
+    let calls = &task.calls[task.calls.len().saturating_sub(shown)..];
+    for (index, (call, failed)) in calls.iter().enumerate() {
+        let mark = failed.map_or_else(|| spinner(call.since), outcome);
+        let mut row = heading(mark, &call.label, &call.argument, "", width.saturating_sub(4));
+        row.spans.insert(0, if index + 1 < calls.len() { "  ├ " } else { "  └ " }.dim());
+        rows.push(cut(row, width));
+    }
+    if let Some((_, Some(error))) = end {
+        rows.extend(Margin::hanging("  ").text(error, Style::new().red(), width));
+    }
+    rows
+}
+
+/// At most `limit` steps, around the first that is not done.
+pub(super) fn checklist(steps: &[PlanStep], limit: usize, width: usize) -> Vec<Row> {
+    let is_done = |step: &&PlanStep| step.status == StepStatus::Done;
+    let done = steps.iter().filter(is_done).count();
+    let first = steps.iter().take_while(is_done).count().saturating_sub(1);
+    let row = |step: &PlanStep| {
+        let title = clip(&step.title, width.saturating_sub(4));
+        Row::from(match step.status {
+            StepStatus::Pending => vec!["  ○ ".dim(), title.into()],
+            StepStatus::Running => vec!["  ▸ ".cyan(), title.bold()],
+            StepStatus::Done => vec!["  ✓ ".green(), title.dim()],
+            StepStatus::Failed => vec!["  ✗ ".red(), title.into()],
+        })
+    };
+    let heading = Row::from(vec!["Plan".bold(), format!("  {done} of {}", steps.len()).dim()]);
+    let shown = steps.iter().skip(first.min(steps.len().saturating_sub(limit))).take(limit);
+    [heading].into_iter().chain(shown.map(row)).collect()
+}
+
+pub(super) fn progress(progress: &Progress, width: usize) -> Row {
+    let (label, amount) = (clip(&progress.label, width / 2), wording::amount(progress));
+    let cells = width.saturating_sub(label.width() + amount.width() + 2).min(30);
+    let full = (cells as f64 * progress.done as f64 / progress.total.max(1) as f64) as usize;
+    let (done, left) = ("━".repeat(full.min(cells)), "─".repeat(cells.saturating_sub(full)));
+    Row::from(vec![
+        format!("{label} ").into(),
+        done.cyan(),
+        left.dim(),
+        format!(" {amount}").into(),
+    ])
+}

@@ -1,0 +1,149 @@
+//! A unified diff, with line numbers and the changed words marked.
+
+use ratatui::style::{Style, Stylize};
+use ratatui::text::Span;
+use similar::{Algorithm, DiffTag, capture_diff_slices};
+use unicode_segmentation::UnicodeSegmentation;
+
+use super::rows::{Margin, Row, Spans};
+use crate::ui::text::measurable;
+
+const MAX_COMPARED_BYTES: usize = 1_000;
+
+enum DiffLine<'a> {
+    /// Its sign, its number in the version that has it, and its text.
+    Code(char, usize, &'a str),
+    File(&'a str),
+    Skip,
+    Other(&'a str),
+}
+
+/// The lines added and removed.
+pub(super) fn counts(diff: &str) -> (usize, usize) {
+    let lines = parse(diff);
+    let count = |wanted| lines.iter().filter(|line| sign(line) == Some(wanted)).count();
+    (count('+'), count('-'))
+}
+
+/// At most `limit` lines of it, and how many more it has.
+pub(super) fn rows(diff: &str, named: bool, limit: usize, width: usize) -> (Vec<Row>, usize) {
+    let diff = measurable(diff);
+    let mut lines = parse(&diff);
+    lines.retain(|line| named || !matches!(line, DiffLine::File(_)));
+    let number =
+        |line: &DiffLine| if let DiffLine::Code(_, number, _) = line { *number } else { 0 };
+    let digits = lines.iter().map(number).max().unwrap_or(0).to_string().len() + 2;
+    let mut rows = Vec::new();
+    for (index, line) in lines.iter().enumerate().take(limit) {
+        rows.extend(match *line {
+            DiffLine::File(name) => Margin::hanging("  ").text(name, Style::new().bold(), width),
+            DiffLine::Other(text) => Margin::hanging("  ").text(text, Style::new(), width),
+            DiffLine::Skip => vec![format!("{:>digits$}", "⋮").dim().into()],
+            DiffLine::Code(sign, number, text) => {
+                let style = match sign {
+                    '+' => Style::new().green(),
+                    '-' => Style::new().red(),
+                    _ => Style::new(),
+                };
+                let margin = Margin {
+                    first: vec![
+                        format!("{number:>digits$} ").dim(),
+                        Span::styled(sign.to_string(), style),
+                    ],
+                    rest: vec![" ".repeat(digits + 2).into()],
+                };
+                let marked = partner(&lines, index).and_then(|other| marked(text, other, style));
+                margin.wrap(&marked.unwrap_or(vec![Span::styled(text.to_owned(), style)]), width)
+            }
+        });
+    }
+    (rows, lines.len().saturating_sub(limit))
+}
+
+fn parse(diff: &str) -> Vec<DiffLine<'_>> {
+    // For each version, the next line's number and how many of the hunk's are left.
+    let (mut old, mut new) = ((0usize, 0usize), (0, 0));
+    let (mut lines, mut old_name, mut name_start) = (Vec::new(), "", "+++ ".len());
+    let step = |side: &mut (usize, usize)| {
+        std::mem::replace(side, (side.0.saturating_add(1), side.1.saturating_sub(1))).0
+    };
+    for line in diff.lines() {
+        let in_hunk = old.1 > 0 || new.1 > 0;
+        match line.chars().next() {
+            Some('-') if in_hunk => lines.push(DiffLine::Code('-', step(&mut old), &line[1..])),
+            Some('+') if in_hunk => lines.push(DiffLine::Code('+', step(&mut new), &line[1..])),
+            Some(' ') if in_hunk => {
+                step(&mut old);
+                lines.push(DiffLine::Code(' ', step(&mut new), &line[1..]));
+            }
+            Some('\\') => {}
+            _ if line.starts_with("diff --git ") => name_start = "+++ b/".len(),
+            _ if line.starts_with("--- ") => old_name = line.get(name_start..).unwrap_or(line),
+            _ if line == "+++ /dev/null" => lines.push(DiffLine::File(old_name)),
+            _ if line.starts_with("+++ ") => {
+                lines.push(DiffLine::File(line.get(name_start..).unwrap_or(line)))
+            }
+            _ => match hunk(line) {
+                Some(sides) => {
+                    [old, new] = sides;
+                    lines.extend(lines.last().and_then(sign).map(|_| DiffLine::Skip));
+                }
+                None => lines.push(DiffLine::Other(line)),
+            },
+        }
+    }
+    lines
+}
+
+fn hunk(line: &str) -> Option<[(usize, usize); 2]> {
+    let mut words = line.strip_prefix("@@ ")?.split(' ');
+    let mut side = || {
+        let range = words.next()?.get(1..)?;
+        let (start, count) = range.split_once(',').unwrap_or((range, "1"));
+        Some((start.parse().ok()?, count.parse().ok()?))
+    };
+    Some([side()?, side()?])
+}
+
+fn sign(line: &DiffLine) -> Option<char> {
+    if let DiffLine::Code(sign, ..) = line { Some(*sign) } else { None }
+}
+
+/// The line at the same place in the other half of a replacement.
+fn partner<'a>(lines: &[DiffLine<'a>], index: usize) -> Option<&'a str> {
+    let (before, after) = lines.split_at(index);
+    let back = |lines: &[DiffLine], wanted| {
+        lines.iter().rev().take_while(|line| sign(line) == Some(wanted)).count()
+    };
+    let ahead = |lines: &[DiffLine], wanted| {
+        lines.iter().take_while(|line| sign(line) == Some(wanted)).count()
+    };
+    let other = match sign(&lines[index])? {
+        '-' => {
+            let (place, left) = (back(before, '-'), ahead(after, '-'));
+            (place < ahead(&after[left..], '+')).then_some(index + left + place)?
+        }
+        '+' => {
+            let place = back(before, '+');
+            let removed = back(&before[..index - place], '-');
+            (place < removed).then(|| index - removed)?
+        }
+        _ => return None,
+    };
+    if let DiffLine::Code(_, _, text) = lines[other] { Some(text) } else { None }
+}
+
+/// `None` if the lines have so little in common that marks would be noise.
+fn marked(text: &str, other: &str, style: Style) -> Option<Spans> {
+    if text.len().max(other.len()) > MAX_COMPARED_BYTES {
+        return None;
+    }
+    let [own, others] = [text, other].map(|line| line.split_word_bounds().collect::<Vec<_>>());
+    let (mut spans, mut common) = (Spans::new(), 0);
+    for change in capture_diff_slices(Algorithm::Myers, &own, &others) {
+        let (words, same) = (own[change.old_range()].concat(), change.tag() == DiffTag::Equal);
+        common += if same { words.trim().len() } else { 0 };
+        spans.push(Span::styled(words, if same { style } else { style.reversed() }));
+    }
+    (common * 3 >= text.trim().len().max(other.trim().len())).then_some(spans)
+}

@@ -1,0 +1,55 @@
+//! The last row: what the session runs on and what it has used.
+
+use ratatui::style::Stylize;
+use ratatui::text::Span;
+
+use super::rows::{Row, Spans, cells};
+use crate::core::Mode;
+use crate::ui::text::clip;
+use crate::ui::tui::state::{Armed, State};
+use crate::ui::wording;
+
+pub(super) fn row(state: &State, width: usize) -> Row {
+    match state.armed {
+        Some(Armed::Quit) => return "Ctrl+C again to quit".into(),
+        Some(Armed::Rewind) => return "Esc again to rewind".into(),
+        None => {}
+    }
+    let facts = &state.overview;
+    let mode = match facts.mode {
+        Mode::FullAccess => facts.mode.to_string().red(),
+        Mode::Auto => facts.mode.to_string().dim(),
+        _ => facts.mode.to_string().cyan(),
+    };
+    let model = clip(&facts.model, width.saturating_sub(mode.width() + 3).max(width / 2));
+    let folder = facts.folder.file_name().unwrap_or(facts.folder.as_os_str()).to_string_lossy();
+    let branch = facts.branch.iter().map(|name| format!(" ({})", clip(name, 24)));
+    let place = clip(&folder, 24) + &branch.collect::<String>();
+    let percent = state.context.saturating_mul(100).div_ceil(facts.window.max(1));
+    let context = format!("{percent}% context");
+    let context = if percent >= 80 { context.red() } else { context.dim() };
+    let (used, cost) = (state.total.total_tokens > 0, state.total.cost.total);
+    let tokens = format!("{} in, {} out", state.total.prompt(), state.total.output);
+    let elapsed = state.worked + state.running_since.map(|at| at.elapsed()).unwrap_or_default();
+
+    // Each with its rank: where room is short, the highest go first.
+    let left = [(0, Some(model.into())), (0, Some(mode)), (3, Some(place.dim()))];
+    let right = [
+        (5, used.then(|| tokens.dim())),
+        (1, Some(context)),
+        (2, (cost > 0.0).then(|| wording::dollars(cost).dim())),
+        (4, used.then(|| wording::elapsed(elapsed).dim())),
+    ];
+    for rank in (1..=5).rev() {
+        let (left, right) = (joined(&left, rank), joined(&right, rank));
+        if let Some(gap @ 2..) = width.checked_sub(cells(&left) + cells(&right)) {
+            return [left, vec![" ".repeat(gap).into()], right].concat().into();
+        }
+    }
+    joined(&left, 0).into()
+}
+
+fn joined(parts: &[(u8, Option<Span<'static>>)], up_to: u8) -> Spans {
+    let kept = parts.iter().filter(|(rank, _)| *rank <= up_to).filter_map(|(_, part)| part.clone());
+    kept.flat_map(|part| [" · ".dim(), part]).skip(1).collect()
+}

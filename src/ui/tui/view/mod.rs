@@ -1,0 +1,125 @@
+//! Turns the state into rows. Outside text is made safe here. Colours are the terminal's own, so
+//! they suit its theme, and none carries a meaning that a sign or a weight does not.
+
+mod cards;
+mod diff;
+mod footer;
+mod highlight;
+mod inline;
+mod input;
+mod markdown;
+mod page;
+mod panels;
+mod printer;
+mod rows;
+mod table;
+
+use ratatui::style::{Style, Stylize};
+
+use self::input::Field;
+pub(super) use self::page::page;
+pub(super) use self::printer::Printer;
+pub(super) use self::rows::Row;
+use self::rows::{Margin, cut, end_of, last};
+use super::screen::Live;
+use super::state::{Asked, State};
+use crate::ui::text::clip;
+use crate::ui::wording;
+
+const INPUT_ROWS: usize = 10;
+const LIST_ROWS: usize = 8;
+const QUEUED_ROWS: usize = 3;
+
+/// Wide rows stand below the caret, where their rewrapping cannot hide the region's start.
+pub(super) fn live(state: &State, printer: &Printer, width: usize, height: usize) -> Live {
+    let answer = last(printer.unsettled(width), height / 2);
+    let moving = state.streaming || !state.calls.is_empty() || !state.tasks.is_empty();
+    let mut above = [answer, work(state, width), vec![Row::default()]].concat();
+
+    let field = field(state);
+    let (input, (row, column)) = field.rows(INPUT_ROWS.min(height.div_ceil(2)), width);
+    let listed = LIST_ROWS.min(height.saturating_sub(5).max(1));
+    let mut below = match (&state.picker, state.dialog.as_ref(), &state.completion) {
+        (Some(picker), ..) => {
+            above.push(picker.title.bold().into());
+            let mut rows = panels::list(&picker.shown, listed, width);
+            rows.extend(rows.is_empty().then(|| format!("  {}", picker.when_empty()).dim().into()));
+            rows
+        }
+        (_, Some(dialog), _) => panels::dialog(dialog, listed, width),
+        (_, _, Some(completion)) => panels::list(&completion.list, listed, width),
+        _ => Vec::new(),
+    };
+    below.push(footer::row(state, width));
+    if below.len() + input.len() < height {
+        below.insert(0, "─".repeat(width).dim().into());
+    }
+
+    // Rows above the screen cannot be redrawn, so a short terminal loses those far from the caret.
+    below.truncate(height.saturating_sub(input.len()));
+    let above = last(above, height.saturating_sub(input.len() + below.len()));
+    let hidden = moving && field.editor.is_empty() && state.dialog.is_none();
+    let caret = (!hidden).then_some((above.len() + row, column.min(width)));
+    let rows = [above, input, below].concat().into_iter().map(|row| cut(row, width)).collect();
+    Live { rows, caret }
+}
+
+/// The text that keys go to.
+fn field(state: &State) -> Field<'_> {
+    let field = |editor, hint| Field { editor, hint, secret: false };
+    match (&state.picker, state.dialog.as_ref()) {
+        (Some(picker), _) => field(&picker.filter, "Type to filter · Enter picks · Esc closes"),
+        (_, Some(dialog)) if dialog.takes_words() && !state.is_mid_sentence() => {
+            match dialog.asked {
+                Asked::Key(_) => Field { secret: true, ..field(&dialog.words, "Paste the key") },
+                Asked::Question(..) => field(&dialog.words, "Type an answer"),
+                _ => field(&dialog.words, "Tell the model what to do instead"),
+            }
+        }
+        (_, Some(_)) => field(&state.draft, ""),
+        _ if state.running_since.is_some() => {
+            field(&state.draft, "Enter steers · Alt+Enter queues")
+        }
+        _ => field(&state.draft, "Ask, or type / @ !"),
+    }
+}
+
+/// What the run is doing now.
+fn work(state: &State, width: usize) -> Vec<Row> {
+    let Some(since) = state.running_since else { return Vec::new() };
+    let mut blocks = Vec::new();
+    if state.dialog.is_none() {
+        let thought = end_of(state.thought.trim(), 1_000).replace("\n\n", "\n");
+        if !thought.is_empty() {
+            let style = Style::new().dim().italic();
+            blocks.push(last(Margin::hanging("  ").text(&thought, style, width), 2));
+        }
+        let calls = state.calls.iter().filter(|call| !call.is_shown_otherwise());
+        let tasks = state.tasks.iter().filter(|task| !task.is_step);
+        let calls = calls.flat_map(|call| cards::running(call, width));
+        blocks.push(calls.chain(tasks.flat_map(|task| cards::task(task, None, width))).collect());
+        if !state.plan.is_empty() {
+            blocks.push(cards::checklist(&state.plan, LIST_ROWS, width));
+        }
+        let doing = state.activity.unwrap_or("Working");
+        let rest = format!(" · {} · Esc to stop", wording::elapsed(since.elapsed()));
+        let mut status =
+            Vec::from_iter(state.progress.iter().map(|job| cards::progress(job, width)));
+        status.push(vec![cards::spinner(since), doing.into(), rest.dim()].into());
+        blocks.push(status);
+    }
+    let mut queued = Vec::new();
+    let in_run = state.queued.iter().map(|(kind, text)| (*kind, text));
+    let all = in_run.chain(state.waiting.iter().map(|text| ("after", text)));
+    for (kind, text) in all.clone().take(QUEUED_ROWS) {
+        let lead = format!("  {kind}: ");
+        let text = clip(text, width.saturating_sub(lead.len()));
+        queued.push(Row::from(vec![lead.dim(), text.into()]));
+    }
+    if !queued.is_empty() {
+        queued.push(format!("  {} queued · ↑ takes back", all.count()).dim().into());
+    }
+    blocks.push(queued);
+    blocks.retain(|block| !block.is_empty());
+    blocks.into_iter().flat_map(|block| [vec![Row::default()], block].concat()).collect()
+}

@@ -1,0 +1,121 @@
+//! Turns finished items into the rows that go into scrollback.
+
+use ratatui::style::{Style, Stylize};
+
+use super::markdown::Markdown;
+use super::rows::{Margin, Row, cut};
+use super::{cards, diff};
+use crate::core::ApprovalRequest;
+use crate::ui::text::clip;
+use crate::ui::tui::state::{Item, Tone, plan_steps};
+use crate::ui::wording;
+
+/// The rest of a long prompt is in the transcript.
+const PROMPT_LINES: usize = 12;
+
+#[derive(Default)]
+pub(crate) struct Printer {
+    answer: Markdown,
+    /// Calls of one row each stand together.
+    after_short_card: bool,
+}
+
+impl Printer {
+    pub(crate) fn print(&mut self, items: Vec<Item>, width: usize) -> Vec<Row> {
+        let mut rows = Vec::new();
+        for item in items {
+            let is_card = matches!(item, Item::Call { .. });
+            let joins = std::mem::take(&mut self.after_short_card) && is_card;
+            if let Item::Answer(text) = &item {
+                rows.extend(self.answer.push(text, width));
+                continue;
+            }
+            rows.extend(self.answer.finish(width));
+            let block = block(item, width);
+            self.after_short_card = is_card && block.len() == 1 || block.is_empty() && joins;
+            rows.extend((!block.is_empty() && !(joins && block.len() == 1)).then(Row::default));
+            rows.extend(block);
+        }
+        rows
+    }
+
+    /// The part of the streaming answer that is not in scrollback yet.
+    pub(super) fn unsettled(&self, width: usize) -> Vec<Row> {
+        self.answer.preview(width)
+    }
+}
+
+fn block(item: Item, width: usize) -> Vec<Row> {
+    match item {
+        Item::Answer(_) | Item::AnswerEnd => Vec::new(),
+        Item::Banner => {
+            let rest = concat!(" ", env!("CARGO_PKG_VERSION"), " · /help lists the commands");
+            Margin::default().wrap(&["agent".bold(), rest.dim()], width)
+        }
+        Item::Prompt { text, attached } => {
+            let shown: Vec<_> = text.trim().lines().take(PROMPT_LINES).collect();
+            let margin = Margin::hanging("› ".cyan().bold());
+            let mut rows = margin.text(&shown.join("\n"), Style::new().bold(), width);
+            let hidden = text.trim().lines().count() - shown.len();
+            let more = (hidden > 0).then(|| format!("… {}", wording::count(hidden, "more line")));
+            for note in more.into_iter().chain(attached.iter().map(|name| format!("+ {name}"))) {
+                rows.extend(Margin::hanging("  ").text(&note, Style::new().dim(), width));
+            }
+            rows
+        }
+        Item::Text(tone, text) => paragraph(tone, &text, width),
+        Item::Report(text) => Markdown::whole(&text, width).into_iter().skip(1).collect(),
+        Item::Diff(text) => diff::rows(&text, true, usize::MAX, width).0,
+        Item::Thought(text) => {
+            let start =
+                clip(text.trim_start_matches(['*', '#', ' ', '\n']), width.saturating_sub(11));
+            vec![cut(
+                format!("∴ Thought: {}", start.replace("**", "")).dim().italic().into(),
+                width,
+            )]
+        }
+        Item::Call { call, result, duration_ms } => {
+            cards::ended(&call, &result, duration_ms, width)
+        }
+        Item::Task { task, duration_ms, error } => {
+            cards::task(&task, Some((duration_ms, error.as_deref())), width)
+        }
+        Item::Checklist(steps) => cards::checklist(&steps, usize::MAX, width),
+        Item::Request(request) => question(&request, width),
+    }
+}
+
+fn paragraph(tone: Tone, text: &str, width: usize) -> Vec<Row> {
+    let (lead, style) = match tone {
+        Tone::Plain => ("".into(), Style::new()),
+        Tone::Quiet => ("".into(), Style::new().dim()),
+        // Yellow words are hard to read on a light ground.
+        Tone::Warning => ("! ".yellow().bold(), Style::new()),
+        Tone::Error => ("✗ ".red(), Style::new().red()),
+    };
+    Margin::hanging(lead).text(text, style, width)
+}
+
+/// All that is needed to decide goes into scrollback, where no length cuts it short.
+fn question(request: &ApprovalRequest, width: usize) -> Vec<Row> {
+    let title =
+        |text: &str| Margin::hanging("? ".yellow().bold()).text(text, Style::new().bold(), width);
+    let indented =
+        |lead: String, text: &str| Margin::hanging(lead.dim()).text(text, Style::new(), width);
+    match &*request.tool_name {
+        "ask_user" => title(request.args["question"].as_str().unwrap_or(&request.reason)),
+        "submit_plan" => {
+            let steps = (1..).zip(plan_steps(request));
+            let steps = steps.flat_map(|(number, step)| indented(format!("{number:>3}. "), step));
+            title("The plan").into_iter().chain(steps).collect()
+        }
+        tool => {
+            let what = match (&request.diff, request.args["command"].as_str()) {
+                (Some(changes), _) => diff::rows(changes, true, usize::MAX, width).0,
+                (None, Some(command)) if tool == "bash" => indented("  $ ".into(), command),
+                _ => indented("  ".into(), &format!("{:#}", request.args)),
+            };
+            [title(&format!("`{tool}` needs approval, as {}:", request.reason)), what].concat()
+        }
+    }
+}
