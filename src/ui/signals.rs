@@ -21,6 +21,11 @@ impl Signals {
         ]))
     }
 
+    pub(super) fn forget_interrupt(&mut self) {
+        let [interrupt, ..] = &mut self.0;
+        futures_util::FutureExt::now_or_never(interrupt.recv());
+    }
+
     pub(super) async fn next(&mut self) {
         futures_util::future::select_all(self.0.iter_mut().map(|signal| Box::pin(signal.recv())))
             .await;

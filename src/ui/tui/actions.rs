@@ -144,8 +144,8 @@ impl Tui {
                 match Menu::for_command(command.name()).filter(|_| arguments.is_empty()) {
                     Some(menu) => self.open(menu).await,
                     None => {
-                        // These show as a card, or as the prompt that they become.
-                        if !["!", "plan"].contains(&command.name()) {
+                        // That one shows as a card.
+                        if command.name() != "!" {
                             self.state.echo(&text);
                         }
                         self.start(Input::Command(command, arguments));
@@ -165,6 +165,15 @@ impl Tui {
             self.state.waiting.extend((!prompt.is_empty()).then_some(prompt));
         }
         self.dispatch(format!("/model {name}"), true).await;
+    }
+
+    /// Once the first start's offer is closed with no choice. It comes again at the next start.
+    pub(super) fn pass_over_offer(&mut self) {
+        let closed = self.state.picker.is_none() && self.state.dialog.is_none();
+        if let Some(prompt) = self.first_start.take_if(|_| closed) {
+            self.state.say(Tone::Quiet, "Using the built-in model for now. /model offers others.");
+            self.state.draft.set(&prompt);
+        }
     }
 
     fn recall(&mut self, older: bool) {

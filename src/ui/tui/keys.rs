@@ -219,7 +219,8 @@ fn complete(state: &mut State, key: Key) -> Option<Option<Action>> {
             let typed = state.completion.take()?.word.bytes() == name.len();
             return Some((typed || !waits).then(|| Action::Send(state.draft.take().trim().into())));
         }
-        ((Enter, NONE), Word::File(typed)) if *typed == label || completion.stale => return None,
+        // A word such as `@alice` must not turn into a file that nobody chose.
+        ((Enter, NONE), Word::File(_)) if completion.list.selected == 0 => return None,
         ((Tab | Enter, NONE), _) => state.accept_completion(),
         _ if select(&mut completion.list, key) => {}
         _ => return None,

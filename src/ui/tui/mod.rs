@@ -143,26 +143,28 @@ impl Tui {
             }
             let soon = || Some(due.into_iter().fold(Instant::now() + FRAME, Instant::min));
             tokio::select! {
-                biased;
-                () = signals.next() => return Ok(exit_status(Outcome::Interrupted)),
-                event = self.keyboard.get_or_insert_default().next() => {
-                    let Some(event) = event else { break };
-                    self.take(event?).await?;
-                    due = Some(now);
-                }
-                Some(found) = findings.recv() => {
-                    self.receive(found);
-                    due = Some(now);
-                }
-                event = next_event(&mut self.run) => {
-                    match event {
-                        Some(event) => self.observe(event)?,
-                        None => self.collect().await?,
-                    }
-                    due = soon();
-                }
-                () = sleep_until(due.unwrap_or(now)), if due.is_some() => {}
-            }
+                            biased;
+                            () = signals.next() => return Ok(exit_status(Outcome::Interrupted)),
+                            event = self.keyboard.get_or_insert_default().next() => {
+                                let Some(event) = event else { break };
+                                self.take(event?).await?;
+            // An editor has had the keyboard, and any Ctrl+C was meant for it.
+            if self.keyboard.is_none() { signals.forget_interrupt(); }
+                                due = Some(now);
+                            }
+                            Some(found) = findings.recv() => {
+                                self.receive(found);
+                                due = Some(now);
+                            }
+                            event = next_event(&mut self.run) => {
+                                match event {
+                                    Some(event) => self.observe(event)?,
+                                    None => self.collect().await?,
+                                }
+                                due = soon();
+                            }
+                            () = sleep_until(due.unwrap_or(now)), if due.is_some() => {}
+                        }
         }
         Ok(0)
     }
@@ -182,6 +184,7 @@ impl Tui {
             TerminalEvent::Resize(..) => self.screen.disturb(),
             TerminalEvent::Mouse(_) => {}
         }
+        self.pass_over_offer();
         self.suggest();
         Ok(())
     }
@@ -207,7 +210,7 @@ impl Tui {
         self.raw.use_alternate_screen(self.state.pager.is_some())?;
         if let Some(pager) = &mut self.state.pager {
             pager.lay_out(&self.state.transcript, width, height);
-            return self.screen.draw_page(&view::page(pager, width));
+            return self.screen.draw_page(&view::page(pager, self.state.dialog.is_some(), width));
         }
         let finished = self.printer.print(std::mem::take(&mut self.state.finished), width);
         self.screen.draw(&finished, view::live(&self.state, &self.printer, width, height))

@@ -6,6 +6,7 @@ use super::state::{Asked, Dialog, Item, Tone};
 use super::{Tui, external, terminal};
 use crate::app::{Input, attachments};
 use crate::core::{EventKind, Outcome};
+use crate::model::Message;
 use crate::ui::wording;
 
 impl Tui {
@@ -13,7 +14,7 @@ impl Tui {
         let Some(app) = self.app.take() else { return };
         self.command =
             if let Input::Command(command, _) = &input { Some(command.name()) } else { None };
-        self.state.begin();
+        self.state.begin(self.command.is_some());
         // Taking a control tells the run that its questions will be answered.
         self.run.insert(app.submit(input)).control();
     }
@@ -65,16 +66,7 @@ impl Tui {
 
         let queued = control.take_queued();
         if outcome == Outcome::Answered {
-            // Sent just as the run ended, or waiting for that.
-            let mut texts: Vec<_> =
-                queued.iter().map(|it| attachments::typed(it).to_owned()).collect();
-            texts.extend(self.state.waiting.drain(..));
-            for text in texts {
-                match self.run {
-                    None => self.dispatch(text, false).await,
-                    Some(_) => self.state.waiting.push_back(text),
-                }
-            }
+            self.send_on(queued).await;
         } else {
             self.state.give_back(&queued);
         }
@@ -87,6 +79,22 @@ impl Tui {
             self.alert("agent has finished")?;
         }
         Ok(())
+    }
+
+    /// Sends what came just as the run ended, then what has waited for that.
+    async fn send_on(&mut self, queued: Vec<Message>) {
+        // These are not parsed again: a command file's text may begin with `!`.
+        for message in queued {
+            match &self.run {
+                Some(run) => _ = run.control().follow_up(message),
+                None => self.start(Input::Prompt(Message::user(attachments::typed(&message)))),
+            }
+        }
+        while self.run.is_none()
+            && let Some(text) = self.state.waiting.pop_front()
+        {
+            self.dispatch(text, false).await;
+        }
     }
 
     /// A run that is still going must stop its command and record its results.

@@ -11,7 +11,8 @@ use crate::model::{Delta, Message};
 use crate::ui::wording;
 
 impl State {
-    pub(crate) fn begin(&mut self) {
+    pub(crate) fn begin(&mut self, is_command: bool) {
+        self.echo_stands_in = is_command;
         (self.running_since, self.last_reply) = (Some(Instant::now()), None);
     }
 
@@ -53,8 +54,12 @@ impl State {
             }
             EventKind::Notice { message, .. } => self.remark(Tone::Quiet, message),
             EventKind::AutoRetryStart { attempt, max_attempts, delay_ms, error_message } => {
-                self.thought.clear();
-                (self.activity, self.streaming) = (Some("Retrying"), false);
+                if agent.is_none() {
+                    self.thought.clear();
+                    self.finished.push(Item::AnswerVoid);
+                    self.streaming = false;
+                }
+                self.activity = Some("Retrying");
                 let words = wording::retry(attempt, max_attempts, delay_ms, &error_message);
                 self.say(Tone::Warning, words);
             }
@@ -166,6 +171,7 @@ impl State {
                     self.say(Tone::Quiet, crate::ui::text::clip(&message.text(), 300))
                 }
                 None if user.synthetic => {}
+                None if self.echo_stands_in && self.last_reply.is_none() => {}
                 None => self.finished.push(prompt(message)),
             },
             Message::Assistant(reply) => {

@@ -42,6 +42,8 @@ pub(crate) enum Item {
     /// More of the streaming answer.
     Answer(String),
     AnswerEnd,
+    /// The request is sent again, so what is not yet in scrollback is dropped.
+    AnswerVoid,
     /// Markdown that came whole.
     Report(String),
     Text(Tone, String),
@@ -128,6 +130,8 @@ pub(crate) struct State {
     pub(crate) queued: Vec<(&'static str, String)>,
     /// Inputs that the run cannot take, such as commands, for when it has ended.
     pub(crate) waiting: VecDeque<String>,
+    /// The run is for a command, which has been shown in place of the prompt that it becomes.
+    echo_stands_in: bool,
     /// The run's last reply, so that an answer is not shown twice; `None` if it asked no model.
     last_reply: Option<String>,
 

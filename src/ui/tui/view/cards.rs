@@ -29,7 +29,8 @@ fn outcome(failed: bool) -> Span<'static> {
 }
 
 fn heading(mark: Span<'static>, label: &str, subject: &str, facts: &str, width: usize) -> Row {
-    let (label, facts) = (format!("{} ", clip(label, 40)), format!("  {facts}"));
+    let space = if subject.is_empty() { "" } else { " " };
+    let (label, facts) = (clip(label, 40) + space, format!("  {facts}"));
     // The subject matters more than the facts, which are cut first.
     let room = width.saturating_sub(mark.width() + label.width());
     let subject = clip(subject, room.saturating_sub(facts.width()).max(room / 2));

@@ -37,7 +37,7 @@ pub(super) fn rows(diff: &str, named: bool, limit: usize, width: usize) -> (Vec<
     for (index, line) in lines.iter().enumerate().take(limit) {
         rows.extend(match *line {
             DiffLine::File(name) => Margin::hanging("  ").text(name, Style::new().bold(), width),
-            DiffLine::Other(text) => Margin::hanging("  ").text(text, Style::new(), width),
+            DiffLine::Other(text) => Margin::hanging("  ").text(text, Style::new().dim(), width),
             DiffLine::Skip => vec![format!("{:>digits$}", "⋮").dim().into()],
             DiffLine::Code(sign, number, text) => {
                 let style = match sign {
@@ -63,7 +63,7 @@ pub(super) fn rows(diff: &str, named: bool, limit: usize, width: usize) -> (Vec<
 fn parse(diff: &str) -> Vec<DiffLine<'_>> {
     // For each version, the next line's number and how many of the hunk's are left.
     let (mut old, mut new) = ((0usize, 0usize), (0, 0));
-    let (mut lines, mut old_name, mut name_start) = (Vec::new(), "", "+++ ".len());
+    let (mut lines, mut from_git) = (Vec::new(), false);
     let step = |side: &mut (usize, usize)| {
         std::mem::replace(side, (side.0.saturating_add(1), side.1.saturating_sub(1))).0
     };
@@ -77,12 +77,12 @@ fn parse(diff: &str) -> Vec<DiffLine<'_>> {
                 lines.push(DiffLine::Code(' ', step(&mut new), &line[1..]));
             }
             Some('\\') => {}
-            _ if line.starts_with("diff --git ") => name_start = "+++ b/".len(),
-            _ if line.starts_with("--- ") => old_name = line.get(name_start..).unwrap_or(line),
-            _ if line == "+++ /dev/null" => lines.push(DiffLine::File(old_name)),
-            _ if line.starts_with("+++ ") => {
-                lines.push(DiffLine::File(line.get(name_start..).unwrap_or(line)))
+            _ if line.starts_with("diff --git ") => {
+                from_git = true;
+                lines.push(DiffLine::File(line.rsplit(" b/").next().unwrap_or(line)));
             }
+            _ if line.starts_with("--- ") || from_git && line.starts_with("+++ ") => {}
+            _ if line.starts_with("+++ ") => lines.push(DiffLine::File(&line[4..])),
             _ => match hunk(line) {
                 Some(sides) => {
                     [old, new] = sides;
@@ -143,7 +143,9 @@ fn marked(text: &str, other: &str, style: Style) -> Option<Spans> {
     for change in capture_diff_slices(Algorithm::Myers, &own, &others) {
         let (words, same) = (own[change.old_range()].concat(), change.tag() == DiffTag::Equal);
         common += if same { words.trim().len() } else { 0 };
-        spans.push(Span::styled(words, if same { style } else { style.reversed() }));
+        // A lone space between two changes would break up the mark.
+        let plain = same && (words != " " || spans.is_empty());
+        spans.push(Span::styled(words, if plain { style } else { style.reversed() }));
     }
     (common * 3 >= text.trim().len().max(other.trim().len())).then_some(spans)
 }

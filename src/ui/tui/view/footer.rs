@@ -26,7 +26,7 @@ pub(super) fn row(state: &State, width: usize) -> Row {
     let branch = facts.branch.iter().map(|name| format!(" ({})", clip(name, 24)));
     let place = clip(&folder, 24) + &branch.collect::<String>();
     let percent = state.context.saturating_mul(100).div_ceil(facts.window.max(1));
-    let context = format!("{percent}% context");
+    let context = format!("{percent}%{}", if width < 60 { "" } else { " context" });
     let context = if percent >= 80 { context.red() } else { context.dim() };
     let (used, cost) = (state.total.total_tokens > 0, state.total.cost.total);
     let tokens = format!("{} in, {} out", state.total.prompt(), state.total.output);

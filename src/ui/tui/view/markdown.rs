@@ -85,7 +85,8 @@ impl Markdown {
         let end = end_of(&self.pending, 2 * LONGEST_WAIT);
         let pending = match self.block {
             Block::Code { .. } => end.into(),
-            Block::Header(_) => String::new(),
+            // Half of a table's rule.
+            Block::Header(_) if end.chars().all(|mark| "|-: ".contains(mark)) => String::new(),
             _ => inline::closed(end),
         };
         let rows = Self { pending, block: self.block.clone(), ..*self }.finish(width);

@@ -50,6 +50,9 @@ pub(super) fn live(state: &State, printer: &Printer, width: usize, height: usize
         (_, _, Some(completion)) => panels::list(&completion.list, listed, width),
         _ => Vec::new(),
     };
+    if !below.is_empty() && below.len() + input.len() + 4 < height {
+        below.push(Row::default());
+    }
     below.push(footer::row(state, width));
     if below.len() + input.len() < height {
         below.insert(0, "─".repeat(width).dim().into());

@@ -7,7 +7,7 @@ use super::rows::{Row, cut};
 use crate::ui::text::clip;
 use crate::ui::tui::state::Pager;
 
-pub(crate) fn page(pager: &Pager, width: usize) -> Vec<Row> {
+pub(crate) fn page(pager: &Pager, asked: bool, width: usize) -> Vec<Row> {
     let query = pager.query.to_ascii_lowercase();
     let mut rows = Vec::new();
     for line in pager.rows.iter().skip(pager.top).take(pager.height) {
@@ -28,6 +28,7 @@ pub(crate) fn page(pager: &Pager, width: usize) -> Vec<Row> {
     let missing = if pager.found.is_none() && !query.is_empty() { " (no match)" } else { "" };
     let status = match pager.typing {
         true => format!(" Search: {}{missing}", clip(&pager.query, width)),
+        false if asked => " A question waits · q close".into(),
         false => format!(" Transcript {place}{missing} · q close · / search · n next · N previous"),
     };
     rows.push(format!("{status:width$}").reversed().into());

@@ -3,7 +3,7 @@
 use ratatui::style::{Style, Stylize};
 
 use super::markdown::Markdown;
-use super::rows::{Margin, Row, cut};
+use super::rows::{Margin, Row};
 use super::{cards, diff};
 use crate::core::ApprovalRequest;
 use crate::ui::text::clip;
@@ -30,6 +30,9 @@ impl Printer {
                 rows.extend(self.answer.push(text, width));
                 continue;
             }
+            if matches!(item, Item::AnswerVoid) {
+                self.answer = Markdown::default();
+            }
             rows.extend(self.answer.finish(width));
             let block = block(item, width);
             self.after_short_card = is_card && block.len() == 1 || block.is_empty() && joins;
@@ -47,7 +50,7 @@ impl Printer {
 
 fn block(item: Item, width: usize) -> Vec<Row> {
     match item {
-        Item::Answer(_) | Item::AnswerEnd => Vec::new(),
+        Item::Answer(_) | Item::AnswerEnd | Item::AnswerVoid => Vec::new(),
         Item::Banner => {
             let rest = concat!(" ", env!("CARGO_PKG_VERSION"), " · /help lists the commands");
             Margin::default().wrap(&["agent".bold(), rest.dim()], width)
@@ -67,12 +70,9 @@ fn block(item: Item, width: usize) -> Vec<Row> {
         Item::Report(text) => Markdown::whole(&text, width).into_iter().skip(1).collect(),
         Item::Diff(text) => diff::rows(&text, true, usize::MAX, width).0,
         Item::Thought(text) => {
-            let start =
-                clip(text.trim_start_matches(['*', '#', ' ', '\n']), width.saturating_sub(11));
-            vec![cut(
-                format!("∴ Thought: {}", start.replace("**", "")).dim().italic().into(),
-                width,
-            )]
+            let words: Vec<_> = text.split_whitespace().take(width).collect();
+            let line = format!("∴ Thought: {}", words.join(" ").replace("**", ""));
+            vec![clip(&line, width).dim().italic().into()]
         }
         Item::Call { call, result, duration_ms } => {
             cards::ended(&call, &result, duration_ms, width)
