@@ -1,10 +1,41 @@
 //! The TUI, on a real pseudo-terminal.
 
+mod commands;
+mod decisions;
+mod input;
+mod picture;
+mod screens;
+mod window;
+
 use serde_json::json;
 
 use crate::support::{Project, Reply, Server, Terminal, assert_has, signal};
 
 const MODEL: &str = "openai-compatible/test";
+const ESC: &str = "\x1b";
+const UP: &str = "\x1b[A";
+const DOWN: &str = "\x1b[B";
+
+/// Answers each request with its number.
+fn numbering() -> Server {
+    Server::new(|request| Reply::text(format!("answer {}", request.index)))
+}
+
+fn open_with(
+    project: &Project,
+    server: &Server,
+    args: &[&str],
+    variables: &[(&str, &str)],
+) -> Terminal {
+    let model = ["--model", MODEL, "--base-url", &server.url()];
+    Terminal::start(project, (80, 24), &[&model, args].concat(), variables)
+}
+
+/// A command that runs until the test writes the file `go`.
+fn gated() -> Reply {
+    let command = "echo wait''ing; until [ -e go ]; do sleep 0.02; done";
+    Reply::call("bash", json!({ "command": command }))
+}
 
 #[test]
 fn a_conversation_streams_and_stays_after_exit() {
@@ -22,7 +53,7 @@ fn a_conversation_streams_and_stays_after_exit() {
         .wait_for_rest();
     terminal.press("/help\r").wait_for("List the commands").wait_for_rest();
     terminal.press("thanks\r").wait_for("Welcome.").press("\x04").exits(0);
-    for shown in ["› what is the code?", "✓ read note.txt", "It is 4271."] {
+    for shown in ["› what is the code?", "✓ Read note.txt", "It is 4271."] {
         assert_eq!(terminal.text().matches(shown).count(), 1, "{}", terminal.text());
     }
     assert_eq!(server.request(2).roles(), ["user", "assistant", "tool", "assistant", "user"]);

@@ -73,7 +73,7 @@ impl Project {
         self.isolated(Command::new(env!("CARGO_BIN_EXE_agent")))
     }
 
-    pub(super) fn isolated(&self, mut command: Command) -> Command {
+    pub(crate) fn isolated(&self, mut command: Command) -> Command {
         command.env_clear().envs(self.environment()).current_dir(self.path(""));
         command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
         command

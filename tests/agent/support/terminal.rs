@@ -13,13 +13,25 @@ pub(crate) struct Terminal {
     child: Box<dyn Child + Send + Sync>,
     output: Arc<Mutex<Vec<u8>>>,
     columns: u16,
+    rows: u16,
     modes_at_start: String,
 }
 
 impl Terminal {
     pub(crate) fn open(project: &Project, server: &Server, columns: u16, args: &[&str]) -> Self {
+        let model = ["--model", "openai-compatible/test", "--base-url", &server.url()];
+        Self::start(project, (columns, 24), &[&model, args].concat(), &[])
+    }
+
+    /// With no model named, and further variables.
+    pub(crate) fn start(
+        project: &Project,
+        (columns, rows): (u16, u16),
+        args: &[&str],
+        variables: &[(&str, &str)],
+    ) -> Self {
         let pty = native_pty_system()
-            .openpty(PtySize { rows: 24, cols: columns, ..PtySize::default() })
+            .openpty(PtySize { rows, cols: columns, ..PtySize::default() })
             .unwrap();
         let modes_at_start = format!("{:?}", pty.master.get_termios().unwrap().local_flags);
         let mut command = CommandBuilder::new(env!("CARGO_BIN_EXE_agent"));
@@ -27,7 +39,7 @@ impl Terminal {
         project.environment().into_iter().for_each(|(name, value)| command.env(name, value));
         command.env("TERM", "xterm-256color");
         command.cwd(project.path(""));
-        command.args(["--model", "openai-compatible/test", "--base-url", &server.url()]);
+        variables.iter().for_each(|(name, value)| command.env(name, value));
         command.args(args);
         let child = pty.slave.spawn_command(command).unwrap();
 
@@ -45,6 +57,7 @@ impl Terminal {
             child,
             output,
             columns,
+            rows,
             modes_at_start,
         }
     }
@@ -58,10 +71,16 @@ impl Terminal {
         String::from_utf8_lossy(&self.output.lock().unwrap()).into()
     }
 
-    fn emulator(&self) -> vt100::Parser {
-        let mut parser =
-            vt100::Parser::new(24.try_into().unwrap(), self.columns.try_into().unwrap(), 10_000);
-        parser.process(&self.output.lock().unwrap());
+    pub(crate) fn emulator(&self) -> vt100::Parser {
+        let mut parser = vt100::Parser::new(
+            self.rows.try_into().unwrap(),
+            self.columns.try_into().unwrap(),
+            10_000,
+        );
+        // As a terminal does, show no frame before its end has come.
+        let output = self.raw_output();
+        let open = output.rfind("\x1b[?2026h").filter(|&at| !output[at..].contains("\x1b[?2026l"));
+        parser.process(output[..open.unwrap_or(output.len())].as_bytes());
         parser
     }
 
@@ -90,36 +109,44 @@ impl Terminal {
         self
     }
 
+    #[track_caller]
+    pub(crate) fn wait_until_gone(&mut self, text: &str) -> &mut Self {
+        assert!(eventually(|| !self.text().contains(text)), "{text:?} stays:\n{}", self.text());
+        self
+    }
+
     /// Waits until no run is under way.
     #[track_caller]
     pub(crate) fn wait_for_rest(&mut self) -> &mut Self {
-        assert!(
-            eventually(|| !self.text().contains("Esc to stop")),
-            "still running:\n{}",
-            self.text()
-        );
-        self
+        self.wait_until_gone("Esc to stop").wait_until_gone("Enter steers")
     }
 
     pub(crate) fn pid(&self) -> u32 {
         self.child.process_id().unwrap()
     }
 
+    /// Waits for the exit.
+    #[track_caller]
+    pub(crate) fn status(&mut self) -> u32 {
+        let ended = eventually(|| self.child.try_wait().unwrap().is_some());
+        assert!(ended, "still open:\n{}", self.text());
+        self.child.wait().unwrap().exit_code()
+    }
+
     /// Waits for the exit, and checks that the terminal is as it was found.
     #[track_caller]
     pub(crate) fn exits(&mut self, status: u32) {
-        assert!(
-            eventually(|| self.child.try_wait().unwrap().is_some()),
-            "still open:\n{}",
-            self.text()
-        );
-        assert_eq!(self.child.wait().unwrap().exit_code(), status, "{}", self.text());
+        assert_eq!(self.status(), status, "{}", self.text());
         assert_eq!(
             format!("{:?}", self.master.get_termios().unwrap().local_flags),
             self.modes_at_start
         );
         let restored = |screen: &vt100::Screen| !screen.bracketed_paste() && !screen.hide_cursor();
         assert!(eventually(|| restored(self.emulator().screen())));
+        assert!(!self.emulator().screen().alternate_screen());
+        let count = |sequence| self.raw_output().matches(sequence).count();
+        assert_eq!(count("\x1b[>1u"), count("\x1b[<1u"), "keyboard modes");
+        assert_eq!(count("\x1b[?1004h"), count("\x1b[?1004l"), "focus reports");
     }
 }
 
