@@ -107,3 +107,39 @@ pub(super) fn alert(words: &'static str) -> io::Result<()> {
 pub(super) fn copy(text: &str) -> io::Result<()> {
     send(format!("\x1b]52;c;{}\x1b\\", BASE64_STANDARD.encode(text)).as_bytes())
 }
+
+#[cfg(test)]
+mod tests {
+    use std::io::Read;
+
+    use portable_pty::{CommandBuilder, PtySize, native_pty_system};
+
+    /// No input makes the executable panic, so this test runs itself on a terminal, and does.
+    #[test]
+    fn a_panic_puts_the_modes_back_and_is_then_shown() {
+        if std::env::var_os("PANIC_ON_A_TERMINAL").is_some() {
+            let mut raw = super::Raw::enter().unwrap();
+            raw.use_alternate_screen(true).unwrap();
+            panic!("on purpose");
+        }
+        let pty = native_pty_system().openpty(PtySize::default()).unwrap();
+        let modes = || format!("{:?}", pty.master.get_termios().unwrap().local_flags);
+        let before = modes();
+        let mut command = CommandBuilder::new(std::env::current_exe().unwrap());
+        command.env_clear();
+        command.env("PANIC_ON_A_TERMINAL", "1");
+        command.arg("a_panic_puts_the_modes_back");
+        let mut child = pty.slave.spawn_command(command).unwrap();
+        assert!(!child.wait().unwrap().success());
+        assert_eq!(modes(), before);
+
+        drop(pty.slave);
+        let mut output = Vec::new();
+        let _ = pty.master.try_clone_reader().unwrap().read_to_end(&mut output);
+        let mut emulator = vt100::Parser::new(24.try_into().unwrap(), 80.try_into().unwrap(), 0);
+        emulator.process(&output);
+        let screen = emulator.screen();
+        assert!(!screen.bracketed_paste() && !screen.alternate_screen() && !screen.hide_cursor());
+        assert!(screen.contents().contains("on purpose"), "{}", screen.contents());
+    }
+}

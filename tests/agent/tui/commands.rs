@@ -143,3 +143,12 @@ fn no_sequence_from_a_file_or_a_command_reaches_the_terminal() {
     let output = terminal.raw_output();
     assert!(["\x1b]0", "\x1b[3J", "\u{9b}"].iter().all(|sequence| !output.contains(sequence)));
 }
+
+#[test]
+fn the_footer_adds_up_context_and_cost() {
+    let (project, server) = (Project::new(), numbering());
+    project.config(format!("[models.\"{MODEL}\"]\nprice = {{ input = 1000, output = 1000 }}"));
+    let mut terminal = Terminal::open(&project, &server, 120, &["one"]);
+    terminal.wait_for("100 in, 20 out · 1% context · $0.12").wait_for_rest();
+    terminal.press("two\r").wait_for("200 in, 40 out · 1% context · $0.24");
+}

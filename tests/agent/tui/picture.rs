@@ -40,7 +40,8 @@ pub(super) fn svg(screen: &vt100::Screen, palette: &Palette) -> String {
                 let fill = colour(cell, palette);
                 writeln!(
                     svg,
-                    "<rect x='{x:.1}' y='{y}' width='{length:.1}' height='{tall}' fill='{fill}'/>"
+                    "<rect x='{x:.1}' y='{y}' width='{length:.1}' height='{tall}' fill='{fill}' \
+                     shape-rendering='crispEdges'/>"
                 )
                 .unwrap();
             }

@@ -64,7 +64,8 @@ fn markdown() {
 #[test]
 fn cards() {
     let script = [
-        Reply::call("read", json!({ "path": "sum.py" })).and("ls", json!({})),
+        Reply::call("read", json!({ "path": "sum.py" })),
+        Reply::call("ls", json!({})),
         edit(),
         Reply::call("bash", json!({ "command": "seq 8; exit 3" })),
         Reply::call("read", json!({ "path": "." })),

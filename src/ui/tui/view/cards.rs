@@ -53,7 +53,10 @@ fn more(count: usize, width: usize) -> Option<Row> {
 
 pub(super) fn running(call: &Call, width: usize) -> Vec<Row> {
     let took = wording::elapsed(call.since.elapsed());
-    let tail = last(end_of(&call.output, 4_000).trim_end().lines().collect(), OUTPUT_LINES);
+    let tail = last(
+        end_of(&call.output, 4_000).lines().filter(|line| !line.trim().is_empty()).collect(),
+        OUTPUT_LINES,
+    );
     let heading = heading(spinner(call.since), &call.label, &call.argument, &took, width);
     [heading].into_iter().chain(tail.into_iter().map(|line| output(line, width))).collect()
 }
@@ -76,6 +79,7 @@ pub(super) fn ended(call: &Call, result: &ToolOutput, duration_ms: u64, width: u
             let whole = |line: &&str| Margin::hanging("  ").text(line, Style::new(), width);
             body.extend(lines.iter().flat_map(whole));
         } else {
+            lines.retain(|line| !line.trim().is_empty());
             let hidden = lines.len().saturating_sub(OUTPUT_LINES);
             body.extend(more(hidden, width));
             body.extend(lines[hidden..].iter().map(|line| output(line, width)));

@@ -48,10 +48,11 @@ pub(super) fn spans(text: &str, base: Style) -> Spans {
         }
     }
     if let Some(first) = spans.first_mut() {
-        first.content = first.content.strip_prefix("x ").unwrap_or("").to_owned().into();
+        first.content =
+            first.content.strip_prefix("x ").unwrap_or(&first.content).to_owned().into();
     }
     if let Some(last) = spans.last_mut() {
-        last.content = last.content.strip_suffix(" x").unwrap_or("").to_owned().into();
+        last.content = last.content.strip_suffix(" x").unwrap_or(&last.content).to_owned().into();
     }
     spans
 }
