@@ -80,7 +80,7 @@ impl Terminal {
         // As a terminal does, show no frame before its end has come.
         let output = self.raw_output();
         let open = output.rfind("\x1b[?2026h").filter(|&at| !output[at..].contains("\x1b[?2026l"));
-        parser.process(output[..open.unwrap_or(output.len())].as_bytes());
+        parser.process(&output.as_bytes()[..open.unwrap_or(output.len())]);
         parser
     }
 

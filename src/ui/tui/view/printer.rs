@@ -36,7 +36,8 @@ impl Printer {
             rows.extend(self.answer.finish(width));
             let block = block(item, width);
             self.after_short_card = is_card && block.len() == 1 || block.is_empty() && joins;
-            rows.extend((!block.is_empty() && !(joins && block.len() == 1)).then(Row::default));
+            let no_gap = block.is_empty() || joins && block.len() == 1;
+            rows.extend((!no_gap).then(Row::default));
             rows.extend(block);
         }
         rows
