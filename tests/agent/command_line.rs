@@ -128,3 +128,11 @@ fn a_closed_pipe_is_a_quiet_exit() {
         output.stderr
     );
 }
+
+#[test]
+fn status_says_what_an_unconfigured_tool_needs() {
+    let status =
+        Project::new().run(&answering(), &["--tools", "+assistant", "/status"]).exits(0).stdout;
+    assert_has(&status, "subagent");
+    assert_has(&status, "for `web_search`, ");
+}

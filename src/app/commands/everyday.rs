@@ -41,9 +41,13 @@ pub(super) async fn status(app: &mut App, _: &str, _: &Scope) -> Done {
         ("Session", format!("{}{stored}", app.session.id())),
         ("Context", format!("{} of {} tokens", app.context_used(), overview.window)),
         ("Used", format!("{} in, {} out, ${:.4}", usage.prompt(), usage.output, usage.cost.total)),
-        ("Tools", app.tools()?.iter().map(|tool| tool.name()).collect::<Vec<_>>().join(", ")),
+        ("Tools", app.tool_names()?.join(", ")),
         ("Config", app.paths.config_file().display().to_string()),
     ];
-    let rows = rows.into_iter().filter(|(_, value)| !value.is_empty());
+    let unset = app
+        .missing_tool_settings()
+        .into_iter()
+        .map(|(tool, advice)| ("To set", format!("for `{tool}`, {advice}")));
+    let rows = rows.into_iter().chain(unset).filter(|(_, value)| !value.is_empty());
     say(list(rows.map(|(name, value)| format!("{name:9}{value}")), ""))
 }
