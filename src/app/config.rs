@@ -45,6 +45,7 @@ pub(crate) struct Config {
     /// A command for each glob.
     pub(super) after_edit: BTreeMap<String, String>,
     pub(super) assistant: AssistantSettings,
+    pub(super) mcp_servers: BTreeMap<String, super::mcp_config::Entry>,
     /// Kept as tables, to be laid over the built-in presets.
     pub(super) providers: Table,
     pub(super) models: BTreeMap<String, ModelFacts>,
@@ -172,7 +173,9 @@ fn any_case<'de, D: Deserializer<'de>, T: serde::de::DeserializeOwned>(
     word(&String::deserialize(deserializer)?).map(Some).map_err(serde::de::Error::custom)
 }
 
-fn seconds<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Duration>, D::Error> {
+pub(super) fn seconds<'de, D: Deserializer<'de>>(
+    deserializer: D,
+) -> Result<Option<Duration>, D::Error> {
     let duration = Duration::try_from_secs_f64(f64::deserialize(deserializer)?).ok();
     let positive = duration.filter(|duration| !duration.is_zero());
     positive

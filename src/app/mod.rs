@@ -15,6 +15,9 @@ mod hub_settings;
 mod input_history;
 mod keys;
 mod knowledge;
+mod mcp;
+mod mcp_config;
+pub(crate) mod mcp_edit;
 mod model_choice;
 mod model_list;
 mod models;
@@ -59,6 +62,9 @@ use crate::model::{Message, ModelInfo, Provider, Usage};
 use crate::session::compaction::Compactor;
 use crate::session::undo::{Snapshots, Undo};
 
+/// Whoever knows its value can approve calls, so commands and MCP servers do not inherit it.
+pub(crate) const SERVE_TOKEN_VARIABLE: &str = "AGENT_SERVE_TOKEN";
+
 /// A flag, a setting or a command that cannot be used as given. The message says what to do.
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
@@ -87,6 +93,7 @@ pub(crate) struct App {
     policy: Policy,
     shell: Shell,
     assistant: Assistant,
+    mcp: Vec<Arc<agent_tools::mcp::Server>>,
     knowledge: Knowledge,
     models: Models,
     /// What `provider` was made from.
@@ -246,6 +253,8 @@ impl App {
             .temperature(flags.temperature.or(config.temperature))
             .thinking(flags.thinking.or(config.thinking))
             .cache_key(self.session.id());
+        let mcp_tools = self.mcp_tools(scope, &mut warnings).await;
+        let builder = mcp_tools.into_iter().fold(builder, |builder, tool| builder.tool(tool));
         let mut agent =
             self.tools()?.into_iter().fold(builder, |builder, tool| builder.tool(tool)).build();
         if self.tool_names()?.contains(&"subagent")

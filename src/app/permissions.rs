@@ -29,7 +29,9 @@ pub(super) fn policy(
         policy.add_rule(verdict, rule).map_err(|error| SetupError::new(error.to_string()))?;
         // A misspelt deny rule would guard nothing, in silence.
         let known = || toolset::NAMES.into_iter().chain(["network", "unsandboxed"]);
-        if !rule.contains(['(', '*']) && !known().any(|name| name.eq_ignore_ascii_case(rule.trim()))
+        if !rule.contains(['(', '*'])
+            && !rule.trim().to_lowercase().starts_with("mcp__")
+            && !known().any(|name| name.eq_ignore_ascii_case(rule.trim()))
         {
             let hint = did_you_mean(rule, known());
             notices.push((Severity::Warning, format!("The rule `{rule}` names no tool.{hint}")));
@@ -50,7 +52,7 @@ pub(super) fn shell(
     workspace: &Workspace,
     models: &Models,
 ) -> Shell {
-    let secret = models.key_variables();
+    let secret = secret_variables(models);
     let mut settings = ShellSettings::default();
     settings.env =
         std::env::vars_os().filter(|(name, _)| !secret.iter().any(|key| name == key)).collect();
@@ -60,6 +62,11 @@ pub(super) fn shell(
         config.writable_roots.iter().map(|root| workspace.resolve(root)).collect();
     settings.protected = own_paths(paths);
     Shell::new(workspace, settings)
+}
+
+/// What no child process inherits.
+pub(super) fn secret_variables(models: &Models) -> Vec<std::ffi::OsString> {
+    [models.key_variables(), vec![super::SERVE_TOKEN_VARIABLE.into()]].concat()
 }
 
 /// The agent's own folders. Where the project lies inside one, only the agent's files in it.

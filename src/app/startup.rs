@@ -41,6 +41,13 @@ impl App {
             provider: models.connect(&model_name)?,
             shell: permissions::shell(&config, &paths, &workspace, &models),
             assistant: Assistant::new(&config.assistant, &workspace, &paths.project)?,
+            mcp: super::mcp::start(
+                &config,
+                trusted.then_some(&project),
+                &paths,
+                &models,
+                &mut notices,
+            ),
             knowledge: Knowledge::new(&paths, &workspace, &policy),
             undo: Undo::new(paths.undo(), &workspace, &permissions::own_paths(&paths)),
             briefing: settings.briefing,

@@ -1,7 +1,9 @@
 //! The front ends. They send inputs and draw events; none has logic that another needs.
 
+mod mcp;
 pub(crate) mod print;
 mod progress;
+mod serve;
 mod session_list;
 mod signals;
 mod stdin;

@@ -23,6 +23,11 @@ pub(crate) enum Subcommand {
     },
     /// List, search or delete sessions
     Sessions(Sessions),
+    /// Add, list or remove MCP servers
+    #[command(subcommand)]
+    Mcp(super::mcp::Mcp),
+    /// Serve a web page and an HTTP API on this machine
+    Serve(super::serve::Serve),
     /// Store a provider's key, typed or piped in
     Login { provider: String },
     /// Remove a stored key
@@ -46,6 +51,8 @@ impl Subcommand {
                 list_models(&models.list(&query.join(" ")))?;
             }
             Self::Sessions(sessions) => sessions.run()?,
+            Self::Mcp(mcp) => mcp.run(flags)?,
+            Self::Serve(serve) => return serve.run(flags).await,
             Self::Login { provider } => {
                 let models = models()?;
                 models.check_provider(&provider)?;

@@ -55,7 +55,7 @@ pub(crate) fn parse<T: DeserializeOwned>(
 }
 
 /// Weak models quote numbers, booleans and lists; the schema says which were meant.
-fn unquoted(schema: &Value, args: &Value) -> Value {
+pub(crate) fn unquoted(schema: &Value, args: &Value) -> Value {
     let mut args = args.clone();
     for (name, value) in args.as_object_mut().into_iter().flatten() {
         let wanted = &schema["properties"][name]["type"];

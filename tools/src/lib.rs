@@ -9,6 +9,8 @@ mod effect;
 mod files;
 mod grant;
 mod host_pattern;
+#[doc(hidden)]
+pub mod mcp;
 mod output;
 mod path_pattern;
 mod sandbox;

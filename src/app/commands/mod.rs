@@ -67,6 +67,7 @@ static COMMANDS: &[Command] = commands! {
     "status", "Show the model, session, usage and tools", everyday::status;
     "init", "Draft an AGENTS.md for this project", init;
     "remember [--user] NOTE", "Keep a note for later sessions", remember;
+    "mcp [restart NAME]", "Show the MCP servers and their tools", super::mcp::command;
     "jobs", "List the background jobs", jobs;
     "exit", "Quit", exit;
 };

@@ -13,13 +13,13 @@ const MAX_SIDE: u32 = 2_000;
 /// Small enough for twenty to fit in one request.
 const MAX_BYTES: usize = 1 << 20;
 
-pub(super) fn format_of(head: &[u8]) -> Option<ImageFormat> {
+pub(crate) fn format_of(head: &[u8]) -> Option<ImageFormat> {
     // The check for NUL keeps a text that begins with "GIF89a" a text.
     image::guess_format(head).ok().filter(|format| format.reading_enabled() && head.contains(&0))
 }
 
 /// A line on the image, then the image. One that cannot be decoded gets the line alone.
-pub(super) fn describe(shown: &str, bytes: &[u8], format: ImageFormat) -> Vec<Content> {
+pub(crate) fn describe(shown: &str, bytes: &[u8], format: ImageFormat) -> Vec<Content> {
     fit(shown, bytes, format).unwrap_or_else(|error| {
         let size = bytes.len();
         vec![Content::text(format!(

@@ -3,7 +3,7 @@
 mod change;
 mod document;
 mod edit;
-mod image;
+pub(crate) mod image;
 mod ls;
 mod matching;
 mod missing;

@@ -52,6 +52,21 @@ impl Kept {
     }
 }
 
+/// Starts a program that reads `input`, under a keeper and with no sandbox. `line` is as for
+/// [`Kept::spawn`].
+pub(crate) fn spawn_with_input(
+    mut command: Command,
+    input: PipeReader,
+    line: UnixStream,
+) -> io::Result<Child> {
+    command.stdin(OwnedFd::from(line));
+    before_exec(&mut command, move |forked| {
+        split(forked, None)?;
+        Ok(rustix::stdio::dup2_stdin(&input)?)
+    });
+    command.spawn()
+}
+
 /// How the shell ended.
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct Report {

@@ -7,7 +7,7 @@ mod linux;
 #[cfg(not(target_os = "linux"))]
 mod unsupported;
 
-pub(crate) use keeper::{Kept, Report};
+pub(crate) use keeper::{Kept, Report, spawn_with_input};
 #[cfg(target_os = "linux")]
 pub(crate) use linux::{Cell, Sandbox};
 #[cfg(not(target_os = "linux"))]

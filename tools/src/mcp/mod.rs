@@ -1,0 +1,46 @@
+//! The client of the Model Context Protocol: servers on stdio or streamable HTTP, as tools.
+
+mod connection;
+mod names;
+mod process;
+mod result;
+mod schema;
+mod server;
+mod tool;
+
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::time::Duration;
+
+pub use self::server::Server;
+pub use self::tool::tools_of;
+
+/// How to reach one server.
+#[derive(Clone, PartialEq)]
+pub struct Settings {
+    pub name: String,
+    pub transport: Transport,
+    /// For the handshake and the list of tools together.
+    pub startup_timeout: Duration,
+    /// How long a call may go without a result or a report of progress.
+    pub timeout: Duration,
+}
+
+#[derive(Clone, PartialEq)]
+pub enum Transport {
+    /// `env` is the program's whole environment.
+    Stdio {
+        command: String,
+        args: Vec<String>,
+        env: Vec<(OsString, OsString)>,
+        cwd: PathBuf,
+    },
+    Http {
+        url: String,
+        headers: BTreeMap<String, String>,
+    },
+}
+
+/// Makes the HTTP client for an address. The caller owns the choice of TLS.
+pub type ClientFor = fn(&str) -> reqwest::ClientBuilder;

@@ -1,0 +1,78 @@
+//! Turns a server's result into what a model can be shown.
+
+use base64::Engine;
+use serde_json::{Value, json};
+
+use crate::files::image;
+use crate::output::MAX_BYTES;
+use crate::{Content, ToolOutput};
+
+const MAX_IMAGES: usize = 8;
+
+/// Decodes and shrinks images, so it blocks.
+pub(super) fn convert(mut result: Value) -> ToolOutput {
+    if result["resultType"] == "input_required" {
+        return ToolOutput::error(
+            "The tool wants input from the user, which this client cannot give.",
+        );
+    }
+    let parts = result["content"].as_array().map_or(&[][..], Vec::as_slice);
+    let mut images = 0;
+    let mut content: Vec<_> = parts.iter().flat_map(|part| shown(part, &mut images)).collect();
+    content.retain(|part| part.as_text().is_none_or(|text| !text.trim().is_empty()));
+
+    let mut details = json!({});
+    if let Some(structured) = result.get_mut("structuredContent").map(Value::take)
+        && !structured.is_null()
+    {
+        // Servers are asked to repeat it as text, and not all do.
+        let says = |text: &str| text.parse::<Value>().is_ok_and(|said| said == structured);
+        let text = structured.to_string();
+        let repeated = content.iter().filter_map(Content::as_text).any(says);
+        if text.len() <= MAX_BYTES {
+            details["structuredContent"] = structured;
+        }
+        content.extend((!repeated).then(|| Content::text(text)));
+    }
+    if content.is_empty() {
+        content.push(Content::text("The tool returned nothing."));
+    }
+    ToolOutput { is_error: result["isError"] == true, details, ..ToolOutput::new(content) }
+}
+
+fn shown(part: &Value, images: &mut usize) -> Vec<Content> {
+    let field = |of: &Value, name: &str| of[name].as_str().unwrap_or_default().to_owned();
+    let text = match part["type"].as_str().unwrap_or_default() {
+        "text" => field(part, "text"),
+        "image" | "audio" => return binary("The result", part, "data", images),
+        "resource" => {
+            let (resource, uri) = (&part["resource"], field(&part["resource"], "uri"));
+            match resource["text"].as_str() {
+                Some(text) => format!("{uri}:\n{text}"),
+                None => return binary(&uri, resource, "blob", images),
+            }
+        }
+        "resource_link" => {
+            let [name, uri, about] = ["name", "uri", "description"].map(|name| field(part, name));
+            format!("Resource {name} at {uri} {about}").trim_end().into()
+        }
+        other => format!("[Content of the type `{other}` cannot be shown.]"),
+    };
+    vec![Content::text(text)]
+}
+
+/// The bytes say what it is: a wrong `mimeType` would have every later request refused.
+fn binary(name: &str, part: &Value, key: &str, images: &mut usize) -> Vec<Content> {
+    let data = part[key].as_str().unwrap_or_default().replace(['\r', '\n'], "");
+    let bytes = base64::engine::general_purpose::STANDARD.decode(data).unwrap_or_default();
+    let why = match image::format_of(&bytes) {
+        Some(format) if *images < MAX_IMAGES => {
+            *images += 1;
+            return image::describe(name, &bytes, format);
+        }
+        Some(_) => format!("is past the limit of {MAX_IMAGES} images"),
+        None => "cannot be shown".into(),
+    };
+    let kind = part["mimeType"].as_str().unwrap_or("binary data");
+    vec![Content::text(format!("[{name} holds {kind} ({} bytes), which {why}.]", bytes.len()))]
+}

@@ -1,0 +1,129 @@
+//! A server's tool as a [`Tool`]: the call, its progress, its timeout and its cancelling.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures_util::future::join_all;
+use rmcp::ServiceError;
+use rmcp::model::{
+    CallToolRequest, CallToolRequestParams, ClientRequest, ProgressNotificationParam,
+};
+use rmcp::service::PeerRequestOptions;
+use serde_json::Value;
+use tokio::time::{sleep, timeout};
+
+use super::connection::Connection;
+use super::server::{Offer, Server};
+use super::{names, result};
+use crate::tool::blocking;
+use crate::{AnyTool, Tool, ToolContext, ToolError, ToolOutput, arguments};
+
+/// A server that reads nothing must not hold up the result.
+const CANCEL_PATIENCE: Duration = Duration::from_secs(1);
+
+/// The tools of all `servers`, in a stable order. Waits for those that are still starting.
+pub async fn tools_of(servers: &[Arc<Server>]) -> Vec<(Arc<Server>, AnyTool)> {
+    let offers = join_all(servers.iter().map(|server| server.offers())).await;
+    let all: Vec<_> = (servers.iter().zip(&offers))
+        .flat_map(|(server, offers)| offers.iter().map(move |offer| (server, offer)))
+        .collect();
+    let real: Vec<_> =
+        all.iter().map(|(server, offer)| (&*server.settings().name, &*offer.name)).collect();
+    (names::assign(&real).into_iter().zip(&all))
+        .map(|(name, &(server, offer))| {
+            (server.clone(), Remote { name, server: server.clone(), offer: offer.clone() }.into())
+        })
+        .collect()
+}
+
+struct Remote {
+    name: String,
+    server: Arc<Server>,
+    offer: Arc<Offer>,
+}
+
+impl Tool for Remote {
+    type Args = Value;
+
+    fn name(&self) -> &str {
+        &self.name
+    }
+
+    fn label(&self) -> &str {
+        &self.offer.label
+    }
+
+    fn description(&self) -> &str {
+        &self.offer.description
+    }
+
+    fn schema(&self) -> Value {
+        self.offer.schema.clone()
+    }
+
+    async fn execute(&self, args: Value, context: ToolContext) -> Result<ToolOutput, ToolError> {
+        let Value::Object(args) = arguments::unquoted(&self.offer.schema, &args) else {
+            return Err(ToolError::new("The arguments must be a JSON object."));
+        };
+        let connection = context.cancel.run_until_cancelled(self.server.connection()).await;
+        let connection =
+            connection.ok_or_else(ToolError::interrupted)?.map_err(|why| self.failed(&why))?;
+        let mut call = CallToolRequestParams::new(self.offer.name.clone());
+        call.arguments = Some(args);
+        let result = self.call(&connection, call, &context).await?;
+        blocking(|| Ok(result::convert(result))).await
+    }
+}
+
+impl Remote {
+    /// Never sent twice: a call that was cut off may have had its effect.
+    async fn call(
+        &self,
+        connection: &Connection,
+        call: CallToolRequestParams,
+        context: &ToolContext,
+    ) -> Result<Value, ToolError> {
+        let (mut reports, limit) = (connection.progress(), self.server.settings().timeout);
+        let request = ClientRequest::CallToolRequest(CallToolRequest::new(call));
+        let options = PeerRequestOptions::no_options();
+        let mut pending = match connection.peer().send_cancellable_request(request, options).await {
+            Ok(pending) => pending,
+            Err(error) => return Err(self.failed(&connection.explain(&error).await)),
+        };
+        let token = pending.progress_token.clone();
+        let given_up = loop {
+            let own_report = async {
+                loop {
+                    match reports.recv().await {
+                        Ok(report) if report.progress_token == token => break report,
+                        _ => {}
+                    }
+                }
+            };
+            tokio::select! {
+                biased;
+                reply = &mut pending.rx => return match reply.unwrap_or(Err(ServiceError::TransportClosed)) {
+                    Ok(result) => Ok(serde_json::to_value(result).unwrap_or_default()),
+                    Err(error) => Err(self.failed(&connection.explain(&error).await)),
+                },
+                () = context.cancel.cancelled() => break ToolError::interrupted(),
+                report = own_report => context.update(ToolOutput::text(progress(&report))).await,
+                () = sleep(limit) => break self.failed(&format!(
+                    "timed out after {limit:?} with no result or progress. The call may have had its effect"
+                )),
+            }
+        };
+        let _ = timeout(CANCEL_PATIENCE, pending.cancel(Some(given_up.to_string()))).await;
+        Err(given_up)
+    }
+
+    fn failed(&self, why: &str) -> ToolError {
+        ToolError::new(format!("MCP server `{}`: {why}", self.server.settings().name))
+    }
+}
+
+fn progress(report: &ProgressNotificationParam) -> String {
+    let total = report.total.map(|total| format!(" of {total}")).unwrap_or_default();
+    let message = report.message.as_ref().map(|text| format!(": {text}")).unwrap_or_default();
+    format!("{}{total}{message}", report.progress)
+}
