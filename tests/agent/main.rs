@@ -19,13 +19,16 @@ mod layers;
 mod library;
 #[cfg(feature = "local")]
 mod local_model;
+mod mcp;
 mod network;
+mod page;
 mod pause;
 mod permissions;
 mod plans;
 mod providers;
 mod real_projects;
 mod sandbox;
+mod serve;
 mod sessions;
 mod shell;
 mod streams;

@@ -1,0 +1,23 @@
+//! The peak memory of `agent serve` over 50 runs at once, in the real executable. Linux only.
+
+#[allow(dead_code)]
+#[path = "../tests/agent/serve/client.rs"]
+mod client;
+#[path = "../tests/agent/serve/crowd.rs"]
+mod crowd;
+#[allow(dead_code, unused_imports)]
+#[path = "../tests/agent/support/mod.rs"]
+mod support;
+
+const RUNS: usize = 50;
+
+fn main() {
+    let project = support::Project::new();
+    let started = std::time::Instant::now();
+    let serving = crowd::run_together(&project, RUNS);
+    let status = std::fs::read_to_string(format!("/proc/{}/status", serving.child.id())).unwrap();
+    let peak = status.lines().find_map(|line| line.strip_prefix("VmHWM:")).unwrap();
+    let kibibytes: f64 = peak.trim().trim_end_matches(" kB").parse().unwrap();
+    let (megabytes, elapsed) = (kibibytes * 1024.0 / 1e6, started.elapsed());
+    println!("{RUNS} runs at once: {megabytes:.1} MB at the peak, {elapsed:.2?}, no event lost");
+}

@@ -1,0 +1,84 @@
+//! `.mcp.json`, variables, and `agent mcp`.
+
+use serde_json::json;
+
+use super::{ALLOW, SCRIPT, TOOL, entry, offered, project};
+use crate::support::{Output, Reply, Server, assert_has, one_by_one};
+
+#[test]
+fn mcp_json_counts_once_trusted_however_it_is_saved() {
+    let servers = json!({ "t": { "command": "node", "args": [SCRIPT] }, "bad": { "args": 1 } });
+    let text = format!("{:#}", json!({ "mcpServers": servers }));
+    let utf16 = format!("\u{FEFF}{text}").encode_utf16().flat_map(u16::to_le_bytes).collect();
+    let windows = format!("\u{FEFF}{}", text.replace('\n', "\r\n"));
+    for saved in [text.clone().into_bytes(), windows.into_bytes(), utf16] {
+        let project = project();
+        project.config("").write(".mcp.json", saved);
+        assert!(offered(&project, &[]).0.is_empty() && !project.path("mcp.log").exists());
+        let (tools, output) = offered(&project, &["--trust"]);
+        assert_eq!(tools[0]["name"], TOOL);
+        assert_has(output.stderr, "Ignoring MCP server `bad`");
+    }
+}
+
+#[test]
+fn a_damaged_mcp_json_is_only_a_warning() {
+    let project = project();
+    project.write(".mcp.json", "{ \"mcpServers\": ");
+    let (tools, output) = offered(&project, &["--trust"]);
+    assert_eq!(tools.len(), 1);
+    assert_has(output.stderr, "Ignoring .mcp.json");
+}
+
+#[test]
+fn a_server_gets_a_providers_key_only_by_asking() {
+    let project = project();
+    let env = "env = { ASKED = '${OPENAI_API_KEY} ${NONE:-default} $BARE' }\n";
+    project.config(entry("t", "plain") + env + &entry("needy", "${NONE}"));
+    let names = ["OPENAI_API_KEY", "ASKED", "ORDINARY"];
+    let mut command =
+        project.command(&one_by_one(&names.map(|name| (TOOL, json!({ "variable": name })))));
+    command.envs([("OPENAI_API_KEY", "key"), ("ORDINARY", "kept")]).args(ALLOW);
+    let output = Output::of(command.args(["--json", "go"])).exits(0);
+    assert_eq!(
+        output.results(),
+        ["unset", "key default $BARE", "kept"].map(|text| (text.into(), false))
+    );
+    assert_has(output.stderr, "`needy`: the variable NONE is not set");
+}
+
+#[test]
+fn headers_are_sent_and_a_refusal_does_not_show_the_address() {
+    let remote = Server::new(|_| crate::support::Response::raw(401, "who are you"));
+    let project = project();
+    let url = format!("{}/mcp?key=hidden", remote.origin);
+    project
+        .config(format!("[mcp_servers.t]\nurl = '{url}'\nheaders = {{ X-Key = '${{NONE:-k}}' }}"));
+    let output = project.run(&Server::script([Reply::text("ok")]), &["go"]).exits(0);
+    assert_eq!(remote.request(0).headers["x-key"], "k");
+    assert_has(&output.stderr, "401");
+    assert!(!output.stderr.contains("hidden"));
+}
+
+#[test]
+fn add_list_and_remove_keep_the_users_comments() {
+    let project = project();
+    let before = "# mine\r\nmax_steps = 9 # few\r\n\r\n# a last thought\r\n";
+    project.config(before);
+    let mcp = |args: &[&str]| Output::of(project.bare().arg("mcp").args(args));
+    mcp(&["add", "t", "-e", "A=b=c", "--", "node", SCRIPT, "--model"]).exits(0);
+    assert_eq!(project.call(&ALLOW, &[(TOOL, json!({ "variable": "A" }))])[0].0, "b=c");
+    mcp(&["add", "web", "http://127.0.0.1:9/mcp", "-H", "X-Key: secret"]).exits(0);
+    mcp(&["add", "t", "other"]).exits(2);
+    mcp(&["add", "a b", "other"]).exits(2);
+    let listed = mcp(&["list"]).exits(0).stdout;
+    assert!(listed.contains("--model") && listed.contains("/mcp") && !listed.contains("secret"));
+    assert_has(mcp(&["remove", "wbe"]).exits(2).stderr, "no MCP server `wbe`");
+    mcp(&["remove", "web"]).exits(0);
+    mcp(&["remove", "t"]).exits(0);
+    assert_eq!(project.read("../state/config.toml"), before);
+
+    project.config(format!("# about everything\n{}", entry("t", "plain")));
+    mcp(&["remove", "t"]).exits(0);
+    assert_eq!(project.read("../state/config.toml"), "# about everything\n");
+}

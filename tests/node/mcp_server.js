@@ -1,0 +1,60 @@
+// An MCP server on stdio with the faults that real ones have. Its argument picks a manner.
+// It appends each start and each cancelling to `mcp.log`, and reads its tools from `tools.json`.
+
+import { appendFileSync, readFileSync } from "node:fs";
+import { createInterface } from "node:readline";
+
+const manner = process.argv[2];
+appendFileSync("mcp.log", "start\n");
+if (manner === "crash") {
+  console.error("no database here");
+  process.exit(3);
+}
+// More than a pipe holds.
+process.stderr.write("log line\n".repeat(20000));
+
+/** @param {object} message */
+const send = (message) => console.log(JSON.stringify({ jsonrpc: "2.0", ...message }));
+
+/**
+ * @param {{ name: string, arguments: Record<string, unknown> }} call
+ * @returns {unknown} Nothing, if it leaves the call unanswered.
+ */
+function carryOut({ name, arguments: args }) {
+  if (args.exit) process.exit(1);
+  if (args.hang) return appendFileSync("mcp.log", "hanging\n");
+  if (args.announce) send({ method: "notifications/tools/list_changed" });
+  const text = args.variable ? (process.env[String(args.variable)] ?? "unset") : name;
+  return args.result ?? { content: [{ type: "text", text }] };
+}
+
+/**
+ * One tool a page, and the first cursor is the empty string.
+ * @param {string | undefined} cursor
+ */
+function page(cursor) {
+  const tools = JSON.parse(readFileSync("tools.json", "utf8"));
+  const index = cursor === undefined ? 0 : cursor.length + 1;
+  return { tools: [tools[index]], nextCursor: index + 1 < tools.length ? "x".repeat(index) : undefined };
+}
+
+for await (const line of createInterface({ input: process.stdin })) {
+  const { id, method, params } = JSON.parse(line);
+  const isNew = manner === "new";
+  const capabilities = { tools: {} };
+  const marks = isNew ? { resultType: "complete", ttlMs: 0, cacheScope: "private" } : {};
+  if (method === "notifications/cancelled") appendFileSync("mcp.log", "cancelled\n");
+  if (id === undefined || manner === "silent") continue;
+  if (method === "initialize" && !isNew) {
+    send({ id, result: { protocolVersion: "2025-06-18", capabilities, serverInfo: { name: "test", version: "1" } } });
+  } else if (method === "server/discover" && isNew) {
+    send({ id, result: { ...marks, supportedVersions: ["2026-07-28"], capabilities } });
+  } else if (method === "tools/list") {
+    send({ id, result: { ...marks, ...page(params?.cursor) } });
+  } else if (method === "tools/call") {
+    const result = carryOut(params);
+    if (result) send({ id, result: { ...marks, ...result } });
+  } else {
+    send({ id, error: { code: -32601, message: "Method not found" } });
+  }
+}
