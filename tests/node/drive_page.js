@@ -81,6 +81,7 @@ async function approvingAndRejecting() {
   await button("Reject").click();
   await ended();
   assert.match(await run.locator(".answer").innerText(), /One copy is enough/);
+  assert.match(await run.locator(".step").first().innerText(), /^Saving now\./);
 }
 
 async function stopping() {

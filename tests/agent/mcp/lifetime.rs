@@ -115,3 +115,14 @@ fn a_changed_list_and_a_restart_take_effect_at_the_next_prompt() {
     assert_has(status("/mcp restart t").to_string(), "2 tools");
     assert_eq!(logged(&project, "start"), 2);
 }
+
+#[test]
+fn a_server_that_is_still_starting_holds_up_neither_a_command_nor_a_stop() {
+    let (project, model) = (project(), Server::script([Reply::text("unused")]));
+    project.config(entry("t", "silent") + "startup_timeout = 600");
+    let serving = Serving::start(&project, &model, &[]);
+    serving.run("/help").until("done");
+    let mut run = serving.run("go");
+    serving.post("cancel", run.until("start"));
+    assert_eq!(run.until("error")["outcome"], "interrupted");
+}

@@ -7,11 +7,15 @@ import { element } from "./dom.js";
  * @typedef {"approve" | "always" | "reject" | "reply"} Choice
  */
 
+const OUTCOMES = { approve: "Approved", always: "Always allowed", reject: "Rejected", reply: "Answered" };
+const MAX_DIFF_LINES = 5000;
+
 /**
  * @param {Approval} request
  * @param {(answer: Choice, text: string) => Promise<unknown>} send
+ * @param {(outcome: string) => void} record Notes the answer once the card has gone.
  */
-export function approvalCard(request, send) {
+export function approvalCard(request, send, record) {
   const isQuestion = request.toolName === "ask_user";
   const words = element("input");
   words.placeholder = words.ariaLabel = isQuestion ? "Your answer" : "Why not? (optional)";
@@ -30,8 +34,9 @@ export function approvalCard(request, send) {
       choices.inert = true;
       try {
         await send(answer, said);
-        const told = isQuestion ? `${request.args.question} ${said}` : `${request.toolName}: ${OUTCOMES[answer]}`;
-        card.replaceWith(element("p", "note", told));
+        const what = request.toolName === "submit_plan" ? "the plan" : request.toolName;
+        card.remove();
+        record(`${OUTCOMES[answer]}: ${isQuestion ? said : what}`);
       } catch (error) {
         choices.inert = problem.hidden = false;
         problem.textContent = String(error);
@@ -54,8 +59,6 @@ export function approvalCard(request, send) {
   return card;
 }
 
-const OUTCOMES = { approve: "approved", always: "always allowed", reject: "rejected", reply: "answered" };
-
 /**
  * @param {Approval} request
  * @returns {HTMLElement[]}
@@ -70,12 +73,10 @@ function subject({ toolName, args, reason, diff, agent }) {
   const left = (diff?.split(/(?<=\n)/).length ?? 0) - MAX_DIFF_LINES;
   return [
     element("h3", "", `Allow ${toolName}${agent ? ` for ${agent}` : ""}?`),
-    element("p", "note", `It asks because ${reason}.`),
+    element("p", "note", `Reason: ${reason}`),
     element("pre", "", ...shown, left > 0 ? `… and ${left} more lines` : ""),
   ];
 }
-
-const MAX_DIFF_LINES = 5000;
 
 /** @param {string} line */
 function diffLine(line) {

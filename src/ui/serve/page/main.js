@@ -54,6 +54,8 @@ async function connect() {
 async function carryOut(text) {
   const view = new RunView(text, async (id, answer, words) => {
     await request("/answer", { session, id, answer, text: words });
+    // The next request may have come already.
+    if (view.node.querySelectorAll(".approval").length > 1) return;
     if (running) showState("Working…");
     task.focus();
   });

@@ -84,9 +84,9 @@ export class RunView {
 
   /** @param {Events["approval"]} request */
   #ask(request) {
-    this.#setTextAside();
-    const card = approvalCard(request, (answer, text) => this.#decide(request.id, answer, text));
-    this.#steps.append(card);
+    const card = approvalCard(request, (answer, text) => this.#decide(request.id, answer, text), this.#note);
+    // Below what the model said, which waits for the card of the call.
+    this.node.append(card);
     // The card and not a button, so that a key meant for the task box approves nothing.
     card.focus();
   }
@@ -126,10 +126,10 @@ export class RunView {
     return text;
   }
 
-  /** Text before a question, or at the end of a plan's step, is not the final answer. */
+  /** Text at the end of a plan's step is not the final answer. */
   #setTextAside() {
     const text = this.#takeText();
-    if (text.trim()) this.#steps.append(element("div", "markdown", ...markdown(text)));
+    if (text.trim()) this.#steps.append(element("div", "card markdown", ...markdown(text)));
   }
 
   #redrawSoon() {
