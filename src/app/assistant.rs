@@ -46,6 +46,15 @@ impl Assistant {
 }
 
 impl App {
+    /// Puts the group first among the chosen tools, so that `--tools` and the config can still
+    /// take it away.
+    pub(crate) fn offer_assistant_tools(&mut self) {
+        let group = "+assistant".to_owned();
+        if self.tool_selection().first() != Some(&group) {
+            self.flags.tools = Some([&[group], self.tool_selection()].concat());
+        }
+    }
+
     pub(super) fn assistant_rules(&self) -> &'static str {
         let names = self.tool_names().unwrap_or_default();
         if names.iter().any(|name| ASSISTANT.contains(name)) { RULES } else { "" }

@@ -6,7 +6,7 @@ use agent_tools::AnyTool;
 use agent_tools::mcp::{Server, Settings, tools_of};
 
 use super::mcp_config::{self, Entry};
-use super::permissions::secret_variables;
+use super::permissions::inherited;
 use super::{App, Config, Models, Paths, ProjectConfig, SetupError, did_you_mean};
 use crate::core::{Ending, Scope, Severity};
 use crate::model::tls;
@@ -25,7 +25,7 @@ pub(super) fn start(
     let entries = mcp_config::entries(config, project, notices);
     let enabled = entries.iter().filter(|(_, entry)| entry.enabled != Some(false));
     let start = |(name, entry): (&String, &Entry)| {
-        match entry.settings(name, &paths.project, &secret_variables(models)) {
+        match entry.settings(name, &paths.project, inherited(config, models)) {
             Ok(settings) => return Some(shared(settings)),
             Err(why) => notices.push((Severity::Warning, mcp_config::ignoring(name, &why))),
         }

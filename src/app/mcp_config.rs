@@ -77,12 +77,12 @@ pub(super) fn ignoring(name: &str, why: &str) -> String {
 }
 
 impl Entry {
-    /// The variables named in `secret` reach the server only if its entry asks for them.
+    /// A variable that `inherited` lacks reaches the server only if its entry asks for it.
     pub(super) fn settings(
         &self,
         name: &str,
         project: &Path,
-        secret: &[OsString],
+        inherited: Vec<(OsString, OsString)>,
     ) -> Result<Settings, String> {
         let expand_all = |pairs: &BTreeMap<String, String>| {
             let each = pairs.iter().map(|(name, value)| Ok((name.clone(), expand(value)?)));
@@ -94,12 +94,14 @@ impl Entry {
                 return Err("the old `sse` transport is not supported; use `http`".into());
             }
             (Some(command), None) => {
-                let inherited = std::env::vars_os().filter(|(name, _)| !secret.contains(name));
                 let own = expand_all(&self.env)?.into_iter();
                 Transport::Stdio {
                     command: expand(command)?,
                     args: self.args.iter().map(|arg| expand(arg)).collect::<Result<_, _>>()?,
-                    env: inherited.chain(own.map(|(a, b)| (a.into(), b.into()))).collect(),
+                    env: inherited
+                        .into_iter()
+                        .chain(own.map(|(a, b)| (a.into(), b.into())))
+                        .collect(),
                     cwd: project.join(expand(self.cwd.as_deref().unwrap_or_default())?),
                 }
             }

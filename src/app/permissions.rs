@@ -1,5 +1,6 @@
 //! The policy and the shell of a session, from flags and config.
 
+use std::ffi::OsString;
 use std::path::PathBuf;
 
 use agent_tools::{Shell, ShellSettings, Workspace};
@@ -52,11 +53,8 @@ pub(super) fn shell(
     workspace: &Workspace,
     models: &Models,
 ) -> Shell {
-    let secret = secret_variables(models);
     let mut settings = ShellSettings::default();
-    settings.env =
-        std::env::vars_os().filter(|(name, _)| !secret.iter().any(|key| name == key)).collect();
-    settings.env.retain(|(name, _)| !config.assistant.is_secret_variable(name));
+    settings.env = inherited(config, models);
     settings.temp_dir = Some(std::env::temp_dir());
     settings.writable_roots =
         config.writable_roots.iter().map(|root| workspace.resolve(root)).collect();
@@ -64,9 +62,12 @@ pub(super) fn shell(
     Shell::new(workspace, settings)
 }
 
-/// What no child process inherits.
-pub(super) fn secret_variables(models: &Models) -> Vec<std::ffi::OsString> {
-    [models.key_variables(), vec![super::SERVE_TOKEN_VARIABLE.into()]].concat()
+/// The environment of commands and MCP servers: the agent's own, less its secrets.
+pub(super) fn inherited(config: &Config, models: &Models) -> Vec<(OsString, OsString)> {
+    let secret = [models.key_variables(), vec![super::SERVE_TOKEN_VARIABLE.into()]].concat();
+    std::env::vars_os()
+        .filter(|(name, _)| !secret.contains(name) && !config.assistant.is_secret_variable(name))
+        .collect()
 }
 
 /// The agent's own folders. Where the project lies inside one, only the agent's files in it.

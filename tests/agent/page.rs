@@ -23,7 +23,8 @@ fn respond(request: &Received) -> Response {
             .and("read", json!({ "path": "note.txt" }))
             .and("read", json!({ "path": "absent.txt" })),
         ("Find the code", _) => Reply::text(format!("{ANSWER}{MARKUP}")),
-        ("Save it", 0) => Reply::text("Saving now.").and("write", json!({ "path": "yes.txt", "content": "4271\n" })),
+        ("Save it", 0) => Reply::text("Saving now.")
+            .and("write", json!({ "path": "yes.txt", "content": "4271\n" })),
         ("Save it", 1) => Reply::call("write", json!({ "path": "no.txt", "content": "4271\n" })),
         ("Save it", _) => Reply::text(format!("Saved. {}", request.last())),
         ("Wait", _) => Reply::call("bash", json!({ "command": "echo begun; sleep 600" })),

@@ -38,6 +38,7 @@ pub(super) struct Lease {
 pub(super) fn start(flags: Flags) -> Result<Box<App>, SetupError> {
     let mut app = App::start(flags, |_| false)?;
     app.attend();
+    app.offer_assistant_tools();
     Ok(Box::new(app))
 }
 

@@ -229,3 +229,19 @@ fn a_client_that_does_not_read_holds_up_its_own_run_only() {
 fn fifty_runs_at_once_lose_and_cross_no_event() {
     crowd::run_together(&Project::new(), 50);
 }
+
+#[test]
+#[cfg_attr(not(feature = "assistant"), ignore = "needs the `assistant` feature")]
+fn the_assistant_tools_are_on_unless_taken_away() {
+    let sum = Reply::call("calculate", json!({ "expression": "6 * 7" }));
+    let project = Project::new();
+    let model = Server::script([sum, Reply::text("ok"), Reply::text("ok")]);
+    let events: Vec<_> = Serving::start(&project, &model, &[]).run("go").collect();
+    assert_has(events[2].1["result"].as_str().unwrap(), "42");
+    project.config("tools = ['-calculate']");
+    Serving::start(&project, &model, &[]).run("go").until("done");
+    let request = model.request(2);
+    assert!(
+        request.tool_names().contains(&"get_date") && !request.tool_names().contains(&"calculate")
+    );
+}
