@@ -26,6 +26,7 @@ mod paths;
 mod permissions;
 mod presets;
 mod sessions;
+mod shared_model;
 mod startup;
 mod toolset;
 mod trust;
@@ -53,6 +54,7 @@ pub(crate) use self::overview::Overview;
 use self::paths::Paths;
 use self::sessions::Session;
 pub(crate) use self::sessions::{forget_changes, store};
+pub(crate) use self::shared_model::SharedModel;
 pub(crate) use self::trust::ProjectConfig;
 use self::trust::ReportConfigChanges;
 use crate::core::{

@@ -58,7 +58,7 @@ impl Serve {
         writeln!(io::stdout(), "http://{}/{}", listener.local_addr()?, guard.link_fragment())?;
         tell("Open that link in a browser. Ctrl+C stops the server.");
 
-        let sessions = Arc::new(Sessions::new(flags.clone()));
+        let sessions = Arc::new(Sessions::new(flags.clone(), first.share_model()));
         let router = routes::router(sessions.clone(), guard, about);
         // A token is sent as it comes, not held back to fill a packet.
         let listener = listener.tap_io(|socket| drop(socket.set_nodelay(true)));

@@ -7,7 +7,7 @@ use axum::http::StatusCode;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use super::Refusal;
-use crate::app::{App, Flags, SetupError};
+use crate::app::{App, Flags, SetupError, SharedModel};
 use crate::core::Control;
 
 const MAX_RUNS: usize = 64;
@@ -16,6 +16,7 @@ const MAX_IDLE: usize = 32;
 
 pub(super) struct Sessions {
     flags: Flags,
+    model: SharedModel,
     places: Arc<Semaphore>,
     table: Mutex<Table>,
 }
@@ -43,8 +44,8 @@ pub(super) fn start(flags: Flags) -> Result<Box<App>, SetupError> {
 }
 
 impl Sessions {
-    pub(super) fn new(flags: Flags) -> Self {
-        Self { flags, places: Arc::new(Semaphore::new(MAX_RUNS)), table: Mutex::default() }
+    pub(super) fn new(flags: Flags, model: SharedModel) -> Self {
+        Self { flags, model, places: Arc::new(Semaphore::new(MAX_RUNS)), table: Mutex::default() }
     }
 
     fn table(&self) -> MutexGuard<'_, Table> {
@@ -96,7 +97,9 @@ impl Sessions {
         flags.resume = stored;
         let started = tokio::task::spawn_blocking(|| start(flags)).await;
         let started = started.map_err(|panic| Refusal::new(broken, panic))?;
-        started.map_err(|error| Refusal::new(status, error))
+        let mut app = started.map_err(|error| Refusal::new(status, error))?;
+        app.adopt_model(&self.model);
+        Ok(app)
     }
 
     pub(super) fn control(&self, id: &str) -> Result<Control, Refusal> {

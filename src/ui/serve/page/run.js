@@ -21,6 +21,8 @@ export class RunView {
   #tasks = new Map();
   /** @type {string[]} Text that is the answer unless a call follows it. */
   #tokens = [];
+  /** @type {{ text: string, node: HTMLElement } | undefined} The latest text set aside. */
+  #aside;
   #redrawDue = false;
   #decide;
   ended = false;
@@ -73,6 +75,8 @@ export class RunView {
       case "notice":
         return this.#note(data.message, data.severity);
       case "done":
+        // A plan answers with its last step's text, which need not be shown twice.
+        if (this.#aside?.text === data.answer.trim()) this.#aside.node.remove();
         this.#tokens = [data.answer];
         return this.#end(element("p", "usage", spent(data.usage)));
       case "error":
@@ -129,7 +133,9 @@ export class RunView {
   /** Text at the end of a plan's step is not the final answer. */
   #setTextAside() {
     const text = this.#takeText();
-    if (text.trim()) this.#steps.append(element("div", "card markdown", ...markdown(text)));
+    if (!text.trim()) return;
+    this.#aside = { text: text.trim(), node: element("div", "card markdown", ...markdown(text)) };
+    this.#steps.append(this.#aside.node);
   }
 
   #redrawSoon() {
