@@ -5,7 +5,9 @@ use serde_json::json;
 use super::{ALLOW, SCRIPT, TOOL, entry, offered, project, tool};
 use crate::serve::client::Serving;
 use crate::serve::crowd::run_together;
-use crate::support::{HOLD, Output, Project, Reply, Server, assert_has, eventually, signal};
+use crate::support::{
+    HOLD, Output, Project, Reply, Server, Terminal, assert_has, eventually, signal,
+};
 
 fn logged(project: &Project, word: &str) -> usize {
     std::fs::read_to_string(project.path("mcp.log")).unwrap_or_default().matches(word).count()
@@ -125,4 +127,11 @@ fn a_server_that_is_still_starting_holds_up_neither_a_command_nor_a_stop() {
     let mut run = serving.run("go");
     serving.post("cancel", run.until("start"));
     assert_eq!(run.until("error")["outcome"], "interrupted");
+}
+
+#[test]
+fn a_server_that_is_still_starting_does_not_delay_the_first_frame() {
+    let (project, model) = (project(), Server::script([Reply::text("unused")]));
+    project.config(entry("t", "silent") + "startup_timeout = 600");
+    Terminal::open(&project, &model, 80, &[]).wait_for("test").press("typed").wait_for("typed");
 }
