@@ -30,6 +30,7 @@ fn cargo(arguments: &str) -> String {
 }
 
 #[test]
+#[ignore = "needs npm; .ci/run runs it"]
 fn an_install_needs_the_network_and_its_result_works_without() {
     let project = Project::new();
     let package = |name| format!("[package]\nname = '{name}'\nedition = '2021'\n[workspace]\n");
@@ -60,6 +61,7 @@ fn cargo_test() {
 }
 
 #[test]
+#[ignore = "needs pytest; .ci/run runs it"]
 fn pytest() {
     let test = "from sums import add\ndef test_adds(tmp_path): assert add(1, 2) == 3\n";
     let files = [("sums.py", "def add(a, b): return a - b\n"), ("test_sums.py", test)];
@@ -67,6 +69,7 @@ fn pytest() {
 }
 
 #[test]
+#[ignore = "needs npm; .ci/run runs it"]
 fn npm_test() {
     let test =
         "require('node:test')('adds', () => require('assert').equal(require('./sum')(1, 2), 3))";

@@ -84,6 +84,7 @@ fn dictated() -> (String, mpsc::Sender<String>) {
 }
 
 #[test]
+#[ignore = "needs tmux; .ci/run runs it"]
 fn resizing_in_mid_stream_loses_and_doubles_nothing() {
     let (project, (url, model)) = (Project::new(), dictated());
     let tmux = Tmux::start(&project, &url);
@@ -113,6 +114,7 @@ fn resizing_in_mid_stream_loses_and_doubles_nothing() {
 }
 
 #[test]
+#[ignore = "needs tmux; .ci/run runs it"]
 fn resizing_with_a_draft_under_a_streaming_answer_keeps_one_of_each() {
     let (project, (url, model)) = (Project::new(), dictated());
     let tmux = Tmux::start(&project, &url);
@@ -132,6 +134,7 @@ fn resizing_with_a_draft_under_a_streaming_answer_keeps_one_of_each() {
 }
 
 #[test]
+#[ignore = "needs tmux; .ci/run runs it"]
 fn a_reader_who_has_scrolled_up_stays_there() {
     let (project, (url, model)) = (Project::new(), dictated());
     let tmux = Tmux::start(&project, &url);
@@ -148,6 +151,7 @@ fn a_reader_who_has_scrolled_up_stays_there() {
 }
 
 #[test]
+#[ignore = "needs tmux; .ci/run runs it"]
 fn ctrl_z_gives_the_shell_its_terminal_and_fg_brings_the_draft_back() {
     let (project, server) = (Project::new(), numbering());
     let tmux = Tmux::start(&project, &server.url());
