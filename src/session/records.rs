@@ -1,15 +1,19 @@
 //! Reads a log, whatever a crash or a bad disk has left of it.
 
-use std::borrow::Cow;
 use std::ops::Range;
 use std::path::Path;
+use std::sync::Arc;
 
+use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::SessionError;
 use crate::core::Entry;
+use crate::model::Message;
 
 pub(super) const FORMAT: u64 = 1;
+/// Below this, starting threads costs more than they save.
+const PARALLEL_FROM_BYTES: usize = 2 << 20;
 
 /// The first line.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
@@ -25,21 +29,24 @@ pub(super) struct Header {
 
 /// What every later line begins with.
 #[derive(Deserialize)]
-struct Head<'a> {
-    #[serde(rename = "type", borrow)]
-    kind: Cow<'a, str>,
+struct Head {
+    #[serde(rename = "type")]
+    kind: Kind,
     id: u64,
     parent: Option<u64>,
 }
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, PartialEq, Deserialize)]
+#[serde(rename_all = "lowercase")]
 enum Kind {
-    Entry,
+    Message,
     Rewrite,
     Checkpoint,
     Settings,
     /// Only moves the end of the conversation to its parent.
     Branch,
+    #[serde(other)]
+    Other,
 }
 
 struct Record {
@@ -77,16 +84,9 @@ impl Records {
                 }
                 readable = true;
             } else if !readable
-                && let Ok(Head { kind, id, parent }) = serde_json::from_slice(text)
+                && let Some(Head { kind, id, parent }) = head_of(text)
                 && records.last().is_none_or(|last| last.id < id)
             {
-                let kind = match &*kind {
-                    "rewrite" => Kind::Rewrite,
-                    "checkpoint" => Kind::Checkpoint,
-                    "settings" => Kind::Settings,
-                    "branch" => Kind::Branch,
-                    _ => Kind::Entry,
-                };
                 records.push(Record { id, parent, kind, line, bytes: start..end });
                 readable = true;
             }
@@ -131,7 +131,7 @@ impl Records {
 
     /// The id of the newest prompt on the present branch.
     pub(super) fn last_prompt(&self) -> u64 {
-        let mut entries = self.branch().filter(|record| record.kind == Kind::Entry);
+        let mut entries = self.branch().filter(|record| record.kind == Kind::Message);
         entries
             .find(|record| self.parse(record).is_some_and(|entry| entry.prompt().is_some()))
             .map_or(0, |record| record.id)
@@ -147,32 +147,45 @@ impl Records {
     }
 
     fn entries(&mut self, from_last_rewrite: bool) -> Vec<(u64, Entry)> {
-        let (mut entries, mut damaged) = (Vec::new(), Vec::new());
-        let (mut rewritten, mut checkpointed) = (false, false);
+        let (mut wanted, mut rewritten, mut checkpointed) = (Vec::new(), false, false);
         for record in self.branch() {
-            let wanted = match record.kind {
-                Kind::Entry | Kind::Rewrite => !rewritten,
-                // Older ones still matter for what they settle, such as a question.
-                Kind::Checkpoint => !rewritten || !checkpointed,
-                Kind::Settings | Kind::Branch => false,
-            };
-            match wanted.then(|| self.parse(record)) {
-                None => continue,
-                Some(None) => damaged.push(record.line),
-                Some(Some(entry)) => {
-                    rewritten |= from_last_rewrite && record.kind == Kind::Rewrite;
-                    checkpointed |= record.kind == Kind::Checkpoint;
-                    entries.push((record.id, entry));
-                }
+            match record.kind {
+                Kind::Settings | Kind::Branch => continue,
+                Kind::Checkpoint if !checkpointed => checkpointed = self.parse(record).is_some(),
+                _ if rewritten => continue,
+                Kind::Rewrite => rewritten = from_last_rewrite && self.parse(record).is_some(),
+                _ => {}
             }
+            wanted.push(record);
         }
-        self.damaged.extend(damaged.into_iter().rev());
-        entries.reverse();
-        entries
+        wanted.reverse();
+        let parse = |record: &&Record| {
+            self.parse(record).map(|entry| (record.id, entry)).ok_or(record.line)
+        };
+        let parsed: Vec<_> = if self.bytes.len() < PARALLEL_FROM_BYTES {
+            wanted.iter().map(parse).collect()
+        } else {
+            wanted.par_iter().map(parse).collect()
+        };
+        parsed
+            .into_iter()
+            .filter_map(|entry| entry.map_err(|line| self.damaged.push(line)).ok())
+            .collect()
     }
 
     fn parse(&self, record: &Record) -> Option<Entry> {
-        serde_json::from_slice(&self.bytes[record.bytes.clone()]).ok()
+        /// Read as an `Entry`, a message would first be buffered whole in search of its tag.
+        #[derive(Deserialize)]
+        struct Carrier {
+            message: Arc<Message>,
+        }
+        let text = str::from_utf8(&self.bytes[record.bytes.clone()]).ok()?;
+        match record.kind {
+            Kind::Message => serde_json::from_str(text)
+                .ok()
+                .map(|Carrier { message }| Entry::Message { message }),
+            _ => serde_json::from_str(text).ok(),
+        }
     }
 
     /// From the last record to the root. A lost parent's place is taken by the record before it.
@@ -187,4 +200,12 @@ impl Records {
 /// The format that a header names. It is read alone, since a newer header may have any other shape.
 fn version_of(line: &[u8]) -> Option<u64> {
     serde_json::from_slice::<serde_json::Value>(line).ok()?["version"].as_u64()
+}
+
+/// A message is most of its line and comes last, so its head is read without it.
+fn head_of(line: &[u8]) -> Option<Head> {
+    let before_message = memchr::memmem::find(&line[..line.len().min(128)], b",\"message\":");
+    let alone =
+        before_message.and_then(|end| serde_json::from_slice(&[&line[..end], b"}"].concat()).ok());
+    alone.or_else(|| serde_json::from_slice(line).ok())
 }

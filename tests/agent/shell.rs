@@ -222,8 +222,7 @@ fn a_job_gives_each_part_of_its_output_once_and_then_its_status() {
 
 #[test]
 fn a_command_that_cannot_start_says_why() {
-    let calls =
-        [bash(format!(": {}", "x".repeat(3_000_000))), bash("echo a\0b"), bash("--version")];
+    let calls = [bash(format!(": {}", "x".repeat(200_000))), bash("echo a\0b"), bash("--version")];
     let results = Project::new().call(&["--mode", "full-access"], &calls);
     assert_has(&results[0].0, "[not run: the command is too long");
     assert_has(&results[1].0, "[not run: nul byte");
