@@ -77,11 +77,12 @@ impl Screen {
         let mut frame = Vec::new();
         queue!(frame, BeginSynchronizedUpdate, Hide, Print('\r'))?;
         move_up(&mut frame, self.rows_above_cursor())?;
+        if !finished.is_empty() {
+            // Any row may wrap onto the old ones, if the terminal has narrowed without telling us yet.
+            // tmux saves the screen to its history if this is done from its first cell.
+            queue!(frame, Print(' '), Clear(ClearType::FromCursorDown), Print('\r'))?;
+        }
         for row in finished {
-            if row.width() > self.width() {
-                // tmux saves the screen to its history if this is done from its first cell.
-                queue!(frame, Print(' '), Clear(ClearType::FromCursorDown), Print('\r'))?;
-            }
             self.put(&mut frame, row)?;
             queue!(frame, Print("\r\n"))?;
         }

@@ -106,6 +106,7 @@ fn resizing_in_mid_stream_loses_and_doubles_nothing() {
     }
     drop(model);
     tmux.wait_for("Ask, or type");
+    tmux.wait_for_width(100);
     let text = tmux.text();
     let words: Vec<_> = text.split_whitespace().filter(|word| word.starts_with('w')).collect();
     assert_eq!(words, (0..count).map(|n| format!("w{n:04}")).collect::<Vec<_>>(), "{text}");
