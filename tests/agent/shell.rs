@@ -125,8 +125,12 @@ fn a_gigabyte_of_output_leaves_memory_flat() {
         project.write("seen", "");
         Output::from(agent.wait_with_output().unwrap()).exits(0);
 
-        let peak = status.lines().find_map(|line| line.strip_prefix("VmHWM:")).unwrap();
-        assert!(peak.trim_end_matches("kB").trim().parse::<u32>().unwrap() < 50_000, "{peak}");
+        let kilobytes = |field: &str| -> u32 {
+            let line = status.lines().find_map(|line| line.strip_prefix(field)).unwrap();
+            line.trim_end_matches("kB").trim().parse().unwrap()
+        };
+        // The pages of an unoptimized executable are most of the total, and say nothing of the flood.
+        assert!(kilobytes("VmHWM:").saturating_sub(kilobytes("RssFile:")) < 30_000, "{status}");
         let request = server.request(1);
         let text = request.last();
         assert!(text.len() <= 50_000 && text.lines().count() <= 2_000);
