@@ -244,7 +244,7 @@ impl App {
             (&self.flags, &self.config, Subfolders::new(&self.knowledge));
         let builder = Agent::builder(self.provider.clone())
             .system(self.briefing.text())
-            .remind(self.reminder(now, subfolders.clone()))
+            .remind(self.reminder(now.clone(), subfolders.clone()))
             .rewrite(self.compactor.clone())
             .policy(&self.policy)
             .middleware(self.snapshots())
@@ -260,7 +260,7 @@ impl App {
         let mut agent =
             self.tools()?.into_iter().fold(builder, |builder, tool| builder.tool(tool)).build();
         if self.tool_names()?.contains(&"subagent")
-            && let Some(subagent) = self.subagent(&agent, &mut warnings)
+            && let Some(subagent) = self.subagent(&agent, now, &mut warnings)
         {
             agent = agent.to_builder().tool(subagent).build();
         }

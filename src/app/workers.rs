@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use futures_util::future::BoxFuture;
 
+use super::briefing::Briefing;
 use super::knowledge::definitions::AgentDefinition;
 use super::{App, Models, SetupError, did_you_mean};
 use crate::core::{Agent, Ending, Scope};
@@ -74,9 +75,10 @@ impl App {
     fn workers(
         &self,
         base: &Agent,
+        now: Briefing,
         definitions: impl Iterator<Item = AgentDefinition>,
     ) -> Vec<Arc<dyn Worker>> {
-        let surroundings: Arc<str> = self.current_briefing(&mut Vec::new()).surroundings().into();
+        let surroundings: Arc<str> = now.surroundings().into();
         let models = Arc::new(self.models.clone());
         let worker = |definition| -> Arc<dyn Worker> {
             Arc::new(Defined {
@@ -90,7 +92,12 @@ impl App {
     }
 
     /// Offers `general`, `scout` and the user's own agents; the other built-in ones are for teams.
-    pub(super) fn subagent(&self, base: &Agent, warnings: &mut Vec<String>) -> Option<Subagent> {
+    pub(super) fn subagent(
+        &self,
+        base: &Agent,
+        now: Briefing,
+        warnings: &mut Vec<String>,
+    ) -> Option<Subagent> {
         let mut offered: Vec<_> = self
             .knowledge
             .agents()
@@ -100,7 +107,7 @@ impl App {
         offered
             .retain(|agent| !agent.built_in || ["general", "scout"].contains(&agent.name.as_str()));
         offered.sort_by_key(|agent| agent.name != "general");
-        let mut workers = self.workers(base, offered.into_iter()).into_iter();
+        let mut workers = self.workers(base, now, offered.into_iter()).into_iter();
         let first = Subagent::new(workers.next()?);
         Some(workers.fold(first, Subagent::with))
     }
@@ -119,8 +126,11 @@ impl App {
         let mut agents = self.knowledge.agents();
         let needed =
             definition.stages.iter().filter_map(|stage| agents.remove(&stage.agent.to_lowercase()));
-        let workers = self
-            .workers(base, needed.collect::<Result<Vec<_>, _>>().map_err(SetupError)?.into_iter());
+        let workers = self.workers(
+            base,
+            self.current_briefing(&mut Vec::new()),
+            needed.collect::<Result<Vec<_>, _>>().map_err(SetupError)?.into_iter(),
+        );
         let team = Team::new(name, definition.stages, &workers).map_err(|error| {
             SetupError::new(format!(
                 "{}: {error}.",
