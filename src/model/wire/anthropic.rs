@@ -1,11 +1,12 @@
 //! Anthropic Messages.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use agent_tools::Content;
 use serde_json::{Value, json};
 
-use super::{Decoder, Draft, Exchange, Fault, Remote, Step, count_of, push_turn, text_of};
+use super::{Decoder, Draft, Exchange, Fault, Json, Remote, Step, push_turn, text_of};
 use crate::model::projection::without_images;
 use crate::model::{
     Block, Delta, FailureKind, Message, Replay, Request, StopReason, Thinking, ToolCall, Usage,
@@ -30,7 +31,8 @@ pub(super) fn exchange(remote: &Remote, request: &Request) -> Exchange {
             .map(|tool| json!({ "name": tool.name, "description": tool.description, "input_schema": tool.parameters }));
         body["tools"] = tools.collect();
     }
-    body["messages"] = messages(request).into();
+    let mut turns = remote.rounds.turns("messages", &request.messages, turns);
+    mark_for_cache(&mut turns.recent);
     ask_for_thinking(&mut body, remote, request, max_tokens);
     let thinks = body.get("thinking").is_some_and(|thinking| thinking["type"] != "disabled");
     if let Some(temperature) = request.temperature.filter(|_| !thinks) {
@@ -38,7 +40,7 @@ pub(super) fn exchange(remote: &Remote, request: &Request) -> Exchange {
     }
     let mut headers = vec![("anthropic-version", VERSION.to_owned())];
     headers.extend(remote.key.clone().map(|key| ("x-api-key", key)));
-    Exchange::new("/v1/messages", headers, body, AnthropicDecoder::default())
+    Exchange::new("/v1/messages", headers, body, turns, AnthropicDecoder::default())
 }
 
 fn ask_for_thinking(body: &mut Value, remote: &Remote, request: &Request, max_tokens: u32) {
@@ -81,7 +83,7 @@ fn continues_unsigned(request: &Request) -> bool {
     })
 }
 
-fn messages(request: &Request) -> Vec<Value> {
+fn turns(messages: &[Arc<Message>]) -> Vec<Value> {
     let part = |part: &Content| match part {
         Content::Image { data, mime_type, .. } => {
             json!({ "type": "image", "source": { "type": "base64", "media_type": mime_type, "data": data } })
@@ -89,7 +91,7 @@ fn messages(request: &Request) -> Vec<Value> {
         text => json!({ "type": "text", "text": text.as_text() }),
     };
     let mut turns = Vec::new();
-    for message in &request.messages {
+    for message in messages {
         let (role, blocks) = match &**message {
             Message::User(user) => ("user", user.content.iter().map(part).collect()),
             Message::Assistant(reply) => {
@@ -111,14 +113,17 @@ fn messages(request: &Request) -> Vec<Value> {
         };
         push_turn(&mut turns, role, "content", blocks);
     }
-    // The last mark writes the cache. The one before reads what the previous request wrote, however
-    // many blocks lie between.
+    turns
+}
+
+/// The last mark writes the cache. The one before reads what the previous request wrote, however
+/// many blocks lie between.
+fn mark_for_cache(turns: &mut [Value]) {
     for turn in turns.iter_mut().rev().filter(|turn| turn["role"] == "user").take(2) {
         if let Some(last) = turn["content"].as_array_mut().and_then(|blocks| blocks.last_mut()) {
             last["cache_control"] = json!({ "type": "ephemeral" });
         }
     }
-    turns
 }
 
 fn replayed(block: &Block) -> Option<Value> {
@@ -149,15 +154,15 @@ struct OpenBlock {
 }
 
 impl Decoder for AnthropicDecoder {
-    fn feed(&mut self, event: &Value, draft: &mut Draft) -> Result<Step, Fault> {
-        match text_of(&event["type"]) {
+    fn feed(&mut self, event: &Json, draft: &mut Draft) -> Result<Step, Fault> {
+        match event["type"].text() {
             "message_start" => count(&event["message"]["usage"], &mut draft.usage),
             "content_block_start" | "content_block_delta" => {
-                let block = self.blocks.entry(count_of(&event["index"])).or_default();
+                let block = self.blocks.entry(event["index"].count()).or_default();
                 let content =
-                    event.get("content_block").inspect(|&start| block.start = start.clone());
+                    event.get("content_block").inspect(|&start| block.start = start.to_value());
                 let content = content.unwrap_or(&event["delta"]);
-                block.signature += text_of(&content["signature"]);
+                block.signature += content["signature"].text();
                 let kinds = [
                     ("text", Delta::Text as fn(_) -> _),
                     ("thinking", Delta::Thinking),
@@ -172,7 +177,7 @@ impl Decoder for AnthropicDecoder {
             }
             "message_delta" => {
                 count(&event["usage"], &mut draft.usage);
-                match text_of(&event["delta"]["stop_reason"]) {
+                match event["delta"]["stop_reason"].text() {
                     "" => return Ok(Step::More),
                     "max_tokens" => draft.stop_reason = StopReason::Length,
                     "refusal" => return Err(Fault::refused("refusal")),
@@ -216,7 +221,7 @@ impl Decoder for AnthropicDecoder {
 }
 
 /// The counts are running totals, and a null leaves one as it was.
-fn count(stated: &Value, usage: &mut Usage) {
+fn count(stated: &Json, usage: &mut Usage) {
     let or = |name: &str, known: u64| stated[name].as_u64().unwrap_or(known);
     *usage = Usage::new(or("input_tokens", usage.input), or("output_tokens", usage.output))
         .with_cache(

@@ -1,9 +1,11 @@
 //! Gemini's `streamGenerateContent`.
 
+use std::sync::Arc;
+
 use agent_tools::Content;
 use serde_json::{Value, json};
 
-use super::{Decoder, Draft, Exchange, Fault, Remote, Step, count_of, items, push_turn, text_of};
+use super::{Decoder, Draft, Exchange, Fault, Json, Remote, Step, push_turn};
 use crate::model::{
     AssistantMessage, Block, Message, Replay, Request, StopReason, Thinking, ToolCall,
 };
@@ -17,7 +19,8 @@ pub(super) fn exchange(remote: &Remote, request: &Request) -> Exchange {
     let id = remote.model.id.trim_start_matches("models/");
     let before_3 = id.starts_with("gemini-1") || id.starts_with("gemini-2");
     let mut body = json!({});
-    body["contents"] = contents(request, before_3).into();
+    let turns =
+        remote.rounds.turns("contents", &request.messages, |round| contents(round, before_3));
     if !request.system.is_empty() {
         body["systemInstruction"] = json!({ "parts": [{ "text": request.system }] });
     }
@@ -51,7 +54,10 @@ pub(super) fn exchange(remote: &Remote, request: &Request) -> Exchange {
     }
     let headers = remote.key.iter().map(|key| ("x-goog-api-key", key.clone())).collect();
     let path = format!("/v1beta/models/{id}:streamGenerateContent");
-    Exchange { query: Some(("alt", "sse")), ..Exchange::new(&path, headers, body, GeminiDecoder) }
+    Exchange {
+        query: Some(("alt", "sse")),
+        ..Exchange::new(&path, headers, body, turns, GeminiDecoder)
+    }
 }
 
 /// Gemini ignores `const`, and has no use for `$schema`.
@@ -74,7 +80,7 @@ fn adapted(schema: &Value) -> Value {
     }
 }
 
-fn contents(request: &Request, before_3: bool) -> Vec<Value> {
+fn contents(messages: &[Arc<Message>], before_3: bool) -> Vec<Value> {
     let part = |part: &Content| match part {
         Content::Image { data, mime_type, .. } => {
             json!({ "inlineData": { "mimeType": mime_type, "data": data } })
@@ -82,7 +88,7 @@ fn contents(request: &Request, before_3: bool) -> Vec<Value> {
         text => json!({ "text": text.as_text() }),
     };
     let (mut turns, mut images) = (Vec::new(), Vec::new());
-    for (index, message) in request.messages.iter().enumerate() {
+    for (index, message) in messages.iter().enumerate() {
         match &**message {
             // Never merged into a turn of responses, which must hold nothing else.
             Message::User(user) => turns.push(json!({ "role": "user", "parts": user.content.iter().map(part).collect::<Value>() })),
@@ -98,7 +104,7 @@ fn contents(request: &Request, before_3: bool) -> Vec<Value> {
                     }
                 }
                 push_turn(&mut turns, "user", "parts", vec![json!({ "functionResponse": response })]);
-                let next = request.messages.get(index + 1).map(|next| &**next);
+                let next = messages.get(index + 1).map(|next| &**next);
                 if !images.is_empty() && !matches!(next, Some(Message::ToolResult(_))) {
                     turns.push(json!({ "role": "user", "parts": std::mem::take(&mut images) }));
                 }
@@ -138,25 +144,26 @@ fn replayed(reply: &AssistantMessage, before_3: bool) -> Vec<Value> {
 struct GeminiDecoder;
 
 impl Decoder for GeminiDecoder {
-    fn feed(&mut self, event: &Value, draft: &mut Draft) -> Result<Step, Fault> {
+    fn feed(&mut self, event: &Json, draft: &mut Draft) -> Result<Step, Fault> {
         if let Some(reason) = event["promptFeedback"]["blockReason"].as_str() {
             return Err(Fault::refused(reason));
         }
-        let (candidate, usage) = (&event["candidates"][0], &event["usageMetadata"]);
+        let (candidate, usage) = (event["candidates"].first(), &event["usageMetadata"]);
         if usage.is_object() {
-            let output = count_of(&usage["candidatesTokenCount"])
-                .saturating_add(count_of(&usage["thoughtsTokenCount"]));
+            let output = usage["candidatesTokenCount"]
+                .count()
+                .saturating_add(usage["thoughtsTokenCount"].count());
             draft.count(
-                count_of(&usage["promptTokenCount"]),
+                usage["promptTokenCount"].count(),
                 output,
-                count_of(&usage["cachedContentTokenCount"]),
+                usage["cachedContentTokenCount"].count(),
                 0,
             );
         } else if candidate.is_null() {
             return Ok(Step::Unknown);
         }
-        items(&candidate["content"]["parts"]).iter().for_each(|part| add(part, draft));
-        match text_of(&candidate["finishReason"]) {
+        candidate["content"]["parts"].items().iter().for_each(|part| add(part, draft));
+        match candidate["finishReason"].text() {
             "" | "FINISH_REASON_UNSPECIFIED" => return Ok(Step::More),
             "STOP" => {}
             "MAX_TOKENS" | "CONTINUATION" => draft.stop_reason = StopReason::Length,
@@ -172,13 +179,12 @@ impl Decoder for GeminiDecoder {
     }
 }
 
-fn add(part: &Value, draft: &mut Draft) {
+fn add(part: &Json, draft: &mut Draft) {
     let replay =
         part["thoughtSignature"].as_str().map(|signature| Replay::Signed(signature.into()));
-    let (text, thought) = (text_of(&part["text"]), part["thought"] == true);
+    let (text, thought) = (part["text"].text(), matches!(part["thought"], Json::Bool(true)));
     if let Some(call) = part.get("functionCall").filter(|call| call.is_object()) {
-        let call =
-            ToolCall::new(text_of(&call["id"]), text_of(&call["name"]), call["args"].clone());
+        let call = ToolCall::new(call["id"].text(), call["name"].text(), call["args"].to_value());
         draft.arguments(&call.arguments.to_string());
         draft.blocks.push(Block::ToolCall(ToolCall { replay, ..call }));
         return;

@@ -5,10 +5,12 @@ mod chat;
 mod draft;
 mod failure;
 mod gemini;
+mod json;
 mod optional;
 mod quirks;
 mod responses;
 mod transport;
+mod turns;
 
 use std::time::Duration;
 
@@ -17,7 +19,9 @@ use serde_json::Value;
 
 use self::draft::Draft;
 use self::failure::Fault;
+use self::json::Json;
 pub(crate) use self::quirks::Quirks;
+use self::turns::{Rounds, Turns};
 use super::{Chunk, ModelInfo, Provider, ReplyStream, Request, Thinking};
 
 /// Reasoning models may think for minutes without sending a byte.
@@ -50,6 +54,7 @@ pub struct Remote {
     headers: Vec<(String, String)>,
     quirks: Quirks,
     refused: optional::Refused,
+    rounds: Rounds,
     idle_timeout: Duration,
     client: tokio::sync::OnceCell<reqwest::Client>,
 }
@@ -65,6 +70,7 @@ impl Remote {
             headers: Vec::new(),
             quirks: Quirks::default(),
             refused: optional::Refused::default(),
+            rounds: Rounds::default(),
             idle_timeout: DEFAULT_IDLE_TIMEOUT,
             client: tokio::sync::OnceCell::new(),
         }
@@ -155,7 +161,9 @@ struct Exchange {
     path: String,
     query: Option<(&'static str, &'static str)>,
     headers: Vec<(&'static str, String)>,
+    /// All but the history.
     body: Value,
+    turns: Turns,
     decoder: Box<dyn Decoder>,
 }
 
@@ -164,15 +172,16 @@ impl Exchange {
         path: &str,
         headers: Vec<(&'static str, String)>,
         body: Value,
+        turns: Turns,
         decoder: impl Decoder + 'static,
     ) -> Self {
-        Self { path: path.into(), query: None, headers, body, decoder: Box::new(decoder) }
+        Self { path: path.into(), query: None, headers, body, turns, decoder: Box::new(decoder) }
     }
 }
 
 /// Reads one protocol's events into a [`Draft`].
 trait Decoder: Send {
-    fn feed(&mut self, event: &Value, draft: &mut Draft) -> Result<Step, Fault>;
+    fn feed(&mut self, event: &Json, draft: &mut Draft) -> Result<Step, Fault>;
 
     /// Adds what was held back, once the reply is over.
     fn finish(&mut self, _draft: &mut Draft) {}
@@ -192,10 +201,6 @@ enum Step {
 /// The string at `value`, or nothing: servers leave fields out, or null, as they please.
 fn text_of(value: &Value) -> &str {
     value.as_str().unwrap_or_default()
-}
-
-fn count_of(value: &Value) -> u64 {
-    value.as_u64().unwrap_or_default()
 }
 
 fn items(value: &Value) -> &[Value] {

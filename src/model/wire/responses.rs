@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use agent_tools::Content;
 use serde_json::{Value, json};
 
-use super::{Decoder, Draft, Exchange, Fault, Remote, Step, count_of, data_url, items, text_of};
+use super::{Decoder, Draft, Exchange, Fault, Json, Remote, Step, data_url, items, text_of};
 use crate::model::{
     AssistantMessage, Block, Delta, Message, Replay, Request, StopReason, Thinking, ToolCall,
 };
@@ -17,7 +17,9 @@ pub(super) fn exchange(remote: &Remote, request: &Request) -> Exchange {
     if !request.system.is_empty() {
         body["instructions"] = request.system.as_str().into();
     }
-    body["input"] = request.messages.iter().flat_map(|message| input(message)).collect();
+    let turns = remote.rounds.turns("input", &request.messages, |round| {
+        round.iter().flat_map(|message| input(message)).collect()
+    });
     if !request.tools.is_empty() {
         // Left out, `strict` is on, and every optional argument becomes mandatory.
         let tools = request.tools.iter().map(|tool| {
@@ -51,7 +53,7 @@ pub(super) fn exchange(remote: &Remote, request: &Request) -> Exchange {
     if let Some(key) = &request.cache_key {
         body["prompt_cache_key"] = key[..key.floor_char_boundary(64)].into();
     }
-    Exchange::new("/responses", remote.bearer(), body, ResponsesDecoder::default())
+    Exchange::new("/responses", remote.bearer(), body, turns, ResponsesDecoder::default())
 }
 
 fn input(message: &Message) -> Vec<Value> {
@@ -135,32 +137,34 @@ struct Item {
 }
 
 impl Decoder for ResponsesDecoder {
-    fn feed(&mut self, event: &Value, draft: &mut Draft) -> Result<Step, Fault> {
-        let Some(kind) = text_of(&event["type"]).strip_prefix("response.") else {
-            return if event["type"] == "error" {
-                Err(Fault::reported(event))
+    fn feed(&mut self, event: &Json, draft: &mut Draft) -> Result<Step, Fault> {
+        let Some(kind) = event["type"].text().strip_prefix("response.") else {
+            return if event["type"].text() == "error" {
+                Err(Fault::reported(&event.to_value()))
             } else {
                 Ok(Step::Unknown)
             };
         };
-        let piece = text_of(&event["delta"]);
+        let piece = event["delta"].text();
         let (delta, item_type): (fn(String) -> Delta, _) = match kind {
             "output_text.delta" | "refusal.delta" => (Delta::Text, "message"),
             "reasoning_summary_text.delta" | "reasoning_text.delta" => {
                 (Delta::Thinking, "reasoning")
             }
             "function_call_arguments.delta" => (Delta::ToolCall, "function_call"),
-            "reasoning_summary_part.added" if count_of(&event["summary_index"]) > 0 => {
+            "reasoning_summary_part.added" if event["summary_index"].count() > 0 => {
                 draft.deltas.push(Delta::Thinking("\n\n".into()));
                 return Ok(Step::More);
             }
             "output_item.added" | "output_item.done" => {
                 let item = self.item(event, kind == "output_item.added");
-                (item.json, item.done) = (event["item"].clone(), kind == "output_item.done");
+                (item.json, item.done) = (event["item"].to_value(), kind == "output_item.done");
                 return Ok(Step::More);
             }
             "failed" => {
-                return Err(Fault::reported(&json!({ "error": event["response"]["error"] })));
+                return Err(Fault::reported(
+                    &json!({ "error": event["response"]["error"].to_value() }),
+                ));
             }
             "completed" | "incomplete" => return self.end(&event["response"], draft),
             _ => return Ok(Step::More),
@@ -177,11 +181,11 @@ impl Decoder for ResponsesDecoder {
 
 impl ResponsesDecoder {
     /// llama.cpp numbers no items, so they are found by id, or else by turn.
-    fn item(&mut self, event: &Value, opens: bool) -> &mut Item {
-        let by_id = |field: &str, id: &Value| {
+    fn item(&mut self, event: &Json, opens: bool) -> &mut Item {
+        let by_id = |field: &str, id: &Json| {
             self.items
                 .iter()
-                .find(|(_, item)| id.is_string() && item.json[field] == *id)
+                .find(|(_, item)| id.as_str().is_some_and(|id| item.json[field] == id))
                 .map(|(index, _)| *index)
         };
         self.current = (event["output_index"].as_u64())
@@ -192,28 +196,28 @@ impl ResponsesDecoder {
         self.items.entry(self.current).or_default()
     }
 
-    fn end(&mut self, response: &Value, draft: &mut Draft) -> Result<Step, Fault> {
-        match text_of(&response["incomplete_details"]["reason"]) {
+    fn end(&mut self, response: &Json, draft: &mut Draft) -> Result<Step, Fault> {
+        match response["incomplete_details"]["reason"].text() {
             "content_filter" => return Err(Fault::refused("content_filter")),
-            reason if !reason.is_empty() || response["status"] == "incomplete" => {
+            reason if !reason.is_empty() || response["status"].text() == "incomplete" => {
                 draft.stop_reason = StopReason::Length
             }
             _ => {}
         }
         let (usage, details) = (&response["usage"], &response["usage"]["input_tokens_details"]);
-        let [prompt, output] = [&usage["input_tokens"], &usage["output_tokens"]].map(count_of);
+        let [prompt, output] = [&usage["input_tokens"], &usage["output_tokens"]].map(Json::count);
         draft.count(
             prompt,
             output,
-            count_of(&details["cached_tokens"]),
-            count_of(&details["cache_write_tokens"]),
+            details["cached_tokens"].count(),
+            details["cache_write_tokens"].count(),
         );
 
         // Some gateways send the items only with the whole response.
         if self.items.is_empty() {
             let whole =
-                |json: &Value| Item { json: json.clone(), streamed: String::new(), done: true };
-            self.items = (0..).zip(items(&response["output"]).iter().map(whole)).collect();
+                |json: &Json| Item { json: json.to_value(), streamed: String::new(), done: true };
+            self.items = (0..).zip(response["output"].items().iter().map(whole)).collect();
         }
         for item in self.items.values() {
             let block = item.block();

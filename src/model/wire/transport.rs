@@ -10,11 +10,11 @@ use futures_util::stream::BoxStream;
 use futures_util::{Stream, StreamExt, stream};
 use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
 use reqwest::{Client, Response, Url, redirect};
-use serde_json::Value;
-use sse_stream::{Sse, SseByteStream};
-use tokio::time::timeout;
 
-use super::{Decoder, Draft, Exchange, Fault, Remote, Step};
+use sse_stream::{Sse, SseByteStream};
+use tokio::time::{Instant, sleep, timeout};
+
+use super::{Decoder, Draft, Exchange, Fault, Json, Remote, Step};
 use crate::model::{Chunk, Delta, FailureKind, ProviderError, fetch, tls};
 
 const MAX_EVENT_BYTES: usize = 16 << 20;
@@ -43,8 +43,8 @@ pub(super) fn run(
 ) -> impl Stream<Item = Result<Chunk, ProviderError>> {
     try_stream! {
         let failed = |fault: Fault| fault.into_error(remote, None);
-        let Exchange { path, query, headers, body, decoder } = exchange;
-        let response = send(remote, &path, query, headers, body).await.map_err(failed)?;
+        let Exchange { path, query, headers, body, turns, decoder } = exchange;
+        let response = send(remote, &path, query, headers, turns.into_body(body)).await.map_err(failed)?;
         let (status, headers) = (response.status(), response.headers().clone());
         let mut body = watched(response, remote.idle_timeout);
         if !status.is_success() {
@@ -68,7 +68,7 @@ async fn send(
     path: &str,
     query: Option<(&str, &str)>,
     own: Vec<(&str, String)>,
-    body: Value,
+    body: Vec<u8>,
 ) -> Result<Response, Fault> {
     let fatal = |cause: String| Fault::Other(FailureKind::Fatal, cause);
     let mut url =
@@ -94,12 +94,10 @@ async fn send(
         value.set_sensitive(true);
         headers.insert(name, value);
     }
-    let bytes = serde_json::to_vec(&body).map_err(|error| fatal(error.to_string()))?;
-    drop(body);
 
     let client = remote.client.get_or_try_init(|| client(url.clone())).await;
     let client = client.map_err(|error| Fault::of_connection(error, &shown))?;
-    match timeout(remote.idle_timeout, client.post(url).headers(headers).body(bytes).send()).await {
+    match timeout(remote.idle_timeout, client.post(url).headers(headers).body(body).send()).await {
         Ok(sent) => sent.map_err(|error| Fault::of_connection(error, &shown)),
         Err(_) => Err(BodyError::Silent(remote.idle_timeout).fault()),
     }
@@ -123,10 +121,19 @@ async fn client(url: Url) -> reqwest::Result<Client> {
 
 fn watched(mut response: Response, idle: Duration) -> Body {
     Box::pin(try_stream! {
+        // One timer that is pushed on costs less than one for each chunk.
+        let mut silence = std::pin::pin!(sleep(idle));
         loop {
-            let next = timeout(idle, response.chunk()).await.map_err(|_| BodyError::Silent(idle))?;
-            let Some(bytes) = next.map_err(|_| BodyError::Broken)? else { break };
+            let next = tokio::select! {
+                biased;
+                next = response.chunk() => next.map_err(|_| BodyError::Broken),
+                () = &mut silence => Err(BodyError::Silent(idle)),
+            };
+            let Some(bytes) = next? else { break };
             yield bytes;
+            if let Some(deadline) = Instant::now().checked_add(idle) {
+                silence.as_mut().reset(deadline);
+            }
         }
     })
 }
@@ -145,11 +152,11 @@ async fn rest_of(mut bytes: Vec<u8>, body: &mut Body) -> String {
 }
 
 /// Some servers put an empty `error` in every event.
-fn is_error(event: &Value) -> bool {
+fn is_error(event: &Json) -> bool {
     let error = &event["error"];
-    error.as_object().is_some_and(|fields| fields.values().any(|value| !value.is_null()))
-        || error.as_str().is_some_and(|text| !text.is_empty())
-        || event["object"] == "error"
+    matches!(error, Json::Object(fields) if fields.iter().any(|(_, value)| !value.is_null()))
+        || !error.text().is_empty()
+        || event["object"].text() == "error"
 }
 
 impl BodyError {
@@ -271,14 +278,14 @@ impl Reader {
         if data.trim().is_empty() || matches!(name, Some("ping" | "keepalive")) {
             return Ok(());
         }
-        let json = match serde_json::from_str::<Value>(&data) {
+        let json = match serde_json::from_str::<Json>(&data) {
             _ if name == Some("error") => return Err(Fault::Reported { status: None, body: data }),
             Ok(json) if is_error(&json) => {
-                return Err(Fault::reported(&json));
+                return Err(Fault::reported(&json.to_value()));
             }
             Ok(json) => json,
             // The one event that is not JSON.
-            Err(_) if data.trim() == "[DONE]" => Value::from("[DONE]"),
+            Err(_) if data.trim() == "[DONE]" => Json::Text("[DONE]".into()),
             Err(_) if self.step == Step::Complete => return Ok(()),
             Err(error) if self.step == Step::Unknown && !error.is_eof() => {
                 return Err(Fault::Foreign(data));
@@ -292,7 +299,7 @@ impl Reader {
             Step::Unknown => {}
             // More of the reply after a finish reason shows that it was not the last.
             Step::More if self.step == Step::Complete && self.draft.deltas.is_empty() => {}
-            Step::End if self.stranger.is_some() && json.is_string() => {
+            Step::End if self.stranger.is_some() && json.as_str().is_some() => {
                 return Err(Fault::Foreign(self.stranger.take().unwrap_or_default()));
             }
             step => (self.step, self.stranger) = (step, None),

@@ -3,7 +3,7 @@
 use serde::de::IgnoredAny;
 use serde_json::{Value, json};
 
-use crate::model::wire::{Draft, Fault, text_of};
+use crate::model::wire::{Draft, Fault, Json};
 use crate::model::{Block, FailureKind, Replay, ToolCall};
 
 /// No model makes this many calls at once; a server that does is broken.
@@ -25,13 +25,13 @@ struct PartialCall {
 }
 
 impl Calls {
-    pub(super) fn add(&mut self, piece: &Value, draft: &mut Draft) -> Result<(), Fault> {
-        let (index, id) = (piece["index"].as_u64(), text_of(&piece["id"]));
-        let name = text_of(&piece["function"]["name"]);
+    pub(super) fn add(&mut self, piece: &Json, draft: &mut Draft) -> Result<(), Fault> {
+        let (index, id) = (piece["index"].as_u64(), piece["id"].text());
+        let name = piece["function"]["name"].text();
         let arguments = match &piece["function"]["arguments"] {
-            Value::Null => String::new(),
-            Value::String(text) => text.clone(),
-            parsed => parsed.to_string(),
+            Json::Null => String::new(),
+            Json::Text(text) => text.to_string(),
+            parsed => parsed.to_value().to_string(),
         };
         let position = self.continued(index, id, name, &arguments).unwrap_or_else(|| {
             self.0.push(PartialCall { index, ..PartialCall::default() });
@@ -49,7 +49,8 @@ impl Calls {
         if call.name != name {
             call.name += name;
         }
-        call.extra_content = piece.get("extra_content").cloned().or(call.extra_content.take());
+        call.extra_content =
+            piece.get("extra_content").map(Json::to_value).or(call.extra_content.take());
         if !arguments.is_empty() {
             call.starts = [call.starts[1], call.joined.len()];
             call.joined += &arguments;

@@ -11,7 +11,8 @@ pub(super) fn exchange(remote: &Remote, request: &Request) -> Exchange {
     Exchange::new(
         "/chat/completions",
         remote.bearer(),
-        request::body(remote, request),
+        request::settings(remote, request),
+        request::turns(remote, request),
         reply::ChatDecoder::default(),
     )
 }

@@ -1,9 +1,9 @@
 //! Reads a Chat Completions stream.
 
-use serde_json::{Value, json};
+use serde_json::{Number, Value, json};
 
 use super::calls::Calls;
-use crate::model::wire::{Decoder, Draft, Fault, Step, count_of, items, text_of};
+use crate::model::wire::{Decoder, Draft, Fault, Json, Step, text_of};
 use crate::model::{Block, Replay, StopReason};
 
 #[derive(Default)]
@@ -15,36 +15,34 @@ pub(super) struct ChatDecoder {
 }
 
 impl Decoder for ChatDecoder {
-    fn feed(&mut self, event: &Value, draft: &mut Draft) -> Result<Step, Fault> {
-        if event == "[DONE]" {
+    fn feed(&mut self, event: &Json, draft: &mut Draft) -> Result<Step, Fault> {
+        if event.text() == "[DONE]" {
             return Ok(Step::End);
         }
-        let choice = &event["choices"][0];
+        let choice = event["choices"].first();
         let usage = [event, choice, &event["x_groq"]].map(|place| &place["usage"]);
         match usage.into_iter().find(|usage| usage.is_object()) {
             Some(usage) => count(usage, event, draft),
-            None if !event["choices"].is_array() => return Ok(Step::Unknown),
+            None if !matches!(event["choices"], Json::List(_)) => return Ok(Step::Unknown),
             None => {}
         }
         if !choice["error"].is_null() {
-            return Err(Fault::reported(choice));
+            return Err(Fault::reported(&choice.to_value()));
         }
         // A server that ignores `stream` sends the whole `message`.
         let delta = choice.get("delta").unwrap_or(&choice["message"]);
         self.reasoning(delta, draft);
-        for part in items(&delta["content"]) {
-            items(&part["thinking"])
-                .iter()
-                .for_each(|inner| draft.thinking(text_of(&inner["text"])));
-            draft.text(text_of(&part["text"]));
+        for part in delta["content"].items() {
+            part["thinking"].items().iter().for_each(|inner| draft.thinking(inner["text"].text()));
+            draft.text(part["text"].text());
         }
-        draft.text(text_of(&delta["content"]));
-        draft.text(text_of(&delta["refusal"]));
-        for piece in items(&delta["tool_calls"]) {
+        draft.text(delta["content"].text());
+        draft.text(delta["refusal"].text());
+        for piece in delta["tool_calls"].items() {
             self.calls.add(piece, draft)?;
         }
 
-        draft.stop_reason = match text_of(&choice["finish_reason"]) {
+        draft.stop_reason = match choice["finish_reason"].text() {
             "" | "null" => return Ok(Step::More),
             "length" | "model_length" | "max_tokens" => StopReason::Length,
             reason @ ("content_filter" | "sensitive") => return Err(Fault::refused(reason)),
@@ -75,21 +73,22 @@ impl Decoder for ChatDecoder {
 }
 
 impl ChatDecoder {
-    fn reasoning(&mut self, delta: &Value, draft: &mut Draft) {
+    fn reasoning(&mut self, delta: &Json, draft: &mut Draft) {
         // Some servers send the same text in both.
         let fields = ["reasoning_content", "reasoning"];
-        if let Some(field) = fields.into_iter().find(|field| !text_of(&delta[field]).is_empty()) {
+        if let Some(field) = fields.into_iter().find(|field| !delta[field].text().is_empty()) {
             self.reasoning_field = Some(field);
-            draft.thinking(text_of(&delta[field]));
+            draft.thinking(delta[field].text());
         }
-        for piece in items(&delta["reasoning_details"]).iter().filter(|piece| piece.is_object()) {
+        for piece in delta["reasoning_details"].items().iter().filter(|piece| piece.is_object()) {
+            let piece = piece.to_value();
             let continues = |last: &&mut Value| {
                 last["index"] == piece["index"]
                     && last["type"] == piece["type"]
                     && piece["data"].is_null()
             };
             let Some(last) = self.reasoning_details.last_mut().filter(continues) else {
-                self.reasoning_details.push(piece.clone());
+                self.reasoning_details.push(piece);
                 continue;
             };
             for (name, value) in piece.as_object().into_iter().flatten() {
@@ -103,7 +102,7 @@ impl ChatDecoder {
     }
 }
 
-fn count(usage: &Value, event: &Value, draft: &mut Draft) {
+fn count(usage: &Json, event: &Json, draft: &mut Draft) {
     let details = &usage["prompt_tokens_details"];
     let cached = [
         &details["cached_tokens"],
@@ -112,10 +111,11 @@ fn count(usage: &Value, event: &Value, draft: &mut Draft) {
         &event["timings"]["cache_n"],
     ];
     draft.count(
-        count_of(&usage["prompt_tokens"]),
-        count_of(&usage["completion_tokens"]),
-        cached.into_iter().find_map(Value::as_u64).unwrap_or(0),
-        count_of(&details["cache_write_tokens"]),
+        usage["prompt_tokens"].count(),
+        usage["completion_tokens"].count(),
+        cached.into_iter().find_map(Json::as_u64).unwrap_or(0),
+        details["cache_write_tokens"].count(),
     );
-    draft.usage.cost.total = usage["cost"].as_f64().unwrap_or(0.0).max(0.0);
+    draft.usage.cost.total =
+        usage["cost"].as_number().and_then(Number::as_f64).unwrap_or(0.0).max(0.0);
 }

@@ -1,21 +1,17 @@
 //! The body of a Chat Completions request.
 
+use std::sync::Arc;
+
 use agent_tools::Content;
 use serde_json::{Value, json};
 
 use crate::model::wire::quirks::merge;
-use crate::model::wire::{Quirks, Remote, data_url};
+use crate::model::wire::{Quirks, Remote, Turns, data_url};
 use crate::model::{AssistantMessage, Block, Message, Request, Thinking};
 
-pub(super) fn body(remote: &Remote, request: &Request) -> Value {
+pub(super) fn settings(remote: &Remote, request: &Request) -> Value {
     let quirks = &remote.quirks;
-    let mut messages = messages(quirks, request);
-    if quirks.cache_control_for.as_ref().is_some_and(|prefix| remote.model.id.starts_with(prefix)) {
-        messages.first_mut().map(mark_for_cache);
-        messages.last_mut().map(mark_for_cache);
-    }
     let mut body = json!({ "model": remote.model.id, "stream": true });
-    body["messages"] = messages.into();
     if quirks.stream_options {
         body["stream_options"] = json!({ "include_usage": true });
     }
@@ -52,14 +48,23 @@ pub(super) fn body(remote: &Remote, request: &Request) -> Value {
     body
 }
 
-fn messages(quirks: &Quirks, request: &Request) -> Vec<Value> {
-    let mut messages = Vec::with_capacity(request.messages.len() + 1);
-    if !request.system.is_empty() {
-        messages.push(json!({ "role": "system", "content": request.system }));
+pub(super) fn turns(remote: &Remote, request: &Request) -> Turns {
+    let quirks = &remote.quirks;
+    let mut turns =
+        remote.rounds.turns("messages", &request.messages, |round| messages(quirks, round));
+    turns.first = (!request.system.is_empty())
+        .then(|| json!({ "role": "system", "content": request.system }));
+    if quirks.cache_control_for.as_ref().is_some_and(|prefix| remote.model.id.starts_with(prefix)) {
+        turns.first.iter_mut().chain(turns.recent.last_mut()).for_each(mark_for_cache);
     }
+    turns
+}
+
+fn messages(quirks: &Quirks, history: &[Arc<Message>]) -> Vec<Value> {
+    let mut messages = Vec::new();
     // A tool message cannot hold an image, so those follow the last result of their turn.
     let mut images = Vec::new();
-    for (index, message) in request.messages.iter().enumerate() {
+    for (index, message) in history.iter().enumerate() {
         match &**message {
             Message::User(user) => push_user(&mut messages, quirks, &user.content),
             Message::Assistant(reply) => messages.push(assistant(quirks, reply)),
@@ -69,7 +74,7 @@ fn messages(quirks: &Quirks, request: &Request) -> Vec<Value> {
                 messages.push(entry);
                 images
                     .extend(result.content.iter().filter(|part| part.as_text().is_none()).cloned());
-                let next = request.messages.get(index + 1).map(|next| &**next);
+                let next = history.get(index + 1).map(|next| &**next);
                 if !images.is_empty() && !matches!(next, Some(Message::ToolResult(_))) {
                     images.insert(0, Content::text("The images from the tool results:"));
                     push_user(&mut messages, quirks, &std::mem::take(&mut images));
