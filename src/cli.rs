@@ -3,12 +3,12 @@
 use std::process::ExitCode;
 use std::time::Duration;
 
-use clap::Parser;
+use clap::{CommandFactory, Parser};
 
 use crate::app::{App, Flags, SetupError};
 use crate::core::Answer;
 use crate::ui::print::{OnAsk, Options};
-use crate::ui::{self, Signals, Subcommand};
+use crate::ui::{self, Manual, Signals, Subcommand};
 
 /// A terminal coding agent that works with any model, or with no key at all.
 #[derive(Parser)]
@@ -34,7 +34,15 @@ struct Cli {
     #[command(flatten)]
     flags: Flags,
     #[command(subcommand)]
-    command: Option<Subcommand>,
+    command: Option<Command>,
+}
+
+#[derive(clap::Subcommand)]
+enum Command {
+    #[command(flatten)]
+    Work(Subcommand),
+    #[command(flatten)]
+    Manual(Manual),
 }
 
 const AFTER_HELP: &str = "Exit status: 0 answered, 1 provider or runtime failure, 2 usage or \
@@ -60,8 +68,10 @@ async fn run(mut cli: Cli) -> Result<u8, ui::Failure> {
     if cli.json && !cli.print {
         return Err(SetupError::new("--json needs -p.").into());
     }
-    if let Some(command) = cli.command {
-        return command.run(&cli.flags).await;
+    match cli.command {
+        Some(Command::Work(command)) => return command.run(&cli.flags).await,
+        Some(Command::Manual(manual)) => return Ok(manual.print(Cli::command()).map(|()| 0)?),
+        None => {}
     }
     let resumes = cli.flags.r#continue || cli.flags.resume.is_some();
     if (cli.approve || cli.reject) && !(resumes && cli.print) {

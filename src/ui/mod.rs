@@ -1,5 +1,6 @@
 //! The front ends. They send inputs and draw events; none has logic that another needs.
 
+mod manual;
 mod mcp;
 pub(crate) mod print;
 mod progress;
@@ -15,6 +16,7 @@ mod wording;
 
 use std::io::{self, Write};
 
+pub(crate) use self::manual::Manual;
 pub(crate) use self::session_list::pick_session;
 pub(crate) use self::signals::Signals;
 pub(crate) use self::subcommands::Subcommand;

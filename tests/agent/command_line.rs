@@ -1,7 +1,7 @@
 //! Flags, stdin, slash commands and the config file.
 
 use std::io::{BufRead, BufReader, Write};
-use std::process::Stdio;
+use std::process::{Command, Stdio};
 
 use crate::support::{Output, Project, Reply, Server, assert_has};
 
@@ -135,4 +135,38 @@ fn status_says_what_an_unconfigured_tool_needs() {
         Project::new().run(&answering(), &["--tools", "+assistant", "/status"]).exits(0).stdout;
     assert_has(&status, "subagent");
     assert_has(&status, "for `web_search`, ");
+}
+
+#[test]
+fn completions_work_in_bash_and_exist_for_the_other_shells() {
+    let project = Project::new();
+    let script = |shell| Output::of(project.bare().args(["completions", shell])).exits(0).stdout;
+    project.write("agent.bash", script("bash"));
+    let complete = "source agent.bash; COMP_WORDS=(agent --max-c); COMP_CWORD=1; \
+                    _agent agent --max-c agent; echo ${COMPREPLY[@]}";
+    let offered = Output::of(project.isolated(Command::new("bash")).args(["-c", complete]));
+    assert_eq!(offered.exits(0).stdout, "--max-cost\n");
+    for shell in ["zsh", "Fish"] {
+        assert_has(script(shell), "max-cost");
+    }
+}
+
+#[test]
+fn the_man_page_has_the_version_and_every_flag_and_subcommand() {
+    let project = Project::new();
+    let says = |args: &[&str]| Output::of(project.bare().args(args)).exits(0).stdout;
+    let page = says(&["man"]).replace(r"\-", "-");
+    assert_eq!(says(&["--version"]), format!("agent {}\n", env!("CARGO_PKG_VERSION")));
+    assert_has(&page, says(&["--version"]).trim());
+
+    let help = says(&["--help"]);
+    let listed = help.lines().skip_while(|line| *line != "Commands:").skip(1);
+    let subcommands: Vec<_> = listed.map_while(|line| line.split_whitespace().next()).collect();
+    assert!(subcommands.contains(&"serve"), "{help}");
+    for subcommand in subcommands {
+        assert_has(&page, &format!(".SS agent {subcommand}\n"));
+        let help = says(&[subcommand, "--help"]);
+        let words = help.split(|character: char| !character.is_alphabetic() && character != '-');
+        words.filter(|word| word.starts_with("--")).for_each(|flag| assert_has(&page, flag));
+    }
 }
