@@ -44,6 +44,27 @@ pub enum RewriteReason {
 }
 
 /// Runs around each call that has been validated and allowed. The first added is outermost.
+///
+/// ```
+/// use agent::tools::ToolOutput;
+/// use agent::{Invocation, Middleware, Next};
+/// use futures_util::future::BoxFuture;
+///
+/// struct TellOfErrors;
+///
+/// impl Middleware for TellOfErrors {
+///     fn call<'a>(&'a self, invocation: Invocation, next: Next<'a>) -> BoxFuture<'a, ToolOutput> {
+///         Box::pin(async move {
+///             let (scope, tool) = (invocation.scope.clone(), invocation.call.name.clone());
+///             let output = next.run(invocation).await;
+///             if output.is_error {
+///                 scope.warn(format!("{tool} failed.")).await;
+///             }
+///             output
+///         })
+///     }
+/// }
+/// ```
 pub trait Middleware: Send + Sync + 'static {
     fn call<'a>(&'a self, invocation: Invocation, next: Next<'a>) -> BoxFuture<'a, ToolOutput>;
 }

@@ -43,6 +43,29 @@ pub enum GraphError {
     Endless,
 }
 
+/// Nodes that change a state `S`, and the ways between them.
+///
+/// ```
+/// use agent::flow::{END, Graph};
+/// use agent::{Ending, History, Limits, Run};
+///
+/// # #[tokio::main(flavor = "current_thread")]
+/// # async fn main() -> Result<(), agent::flow::GraphError> {
+/// let graph = Graph::<u32>::builder("doubling")
+///     .node("double", |number, _| {
+///         *number *= 2;
+///         Box::pin(async { Ok(()) })
+///     })
+///     .branch("double", &["double", END], |number| if *number < 100 { "double" } else { END })
+///     .build()?;
+/// let run = Run::new(Limits::default(), |scope| async move {
+///     let number = graph.run(&scope, &mut History::new(), 1).await;
+///     (Ending::answered(""), number.ok())
+/// });
+/// assert_eq!(run.finish().await.state, Some(128));
+/// # Ok(())
+/// # }
+/// ```
 pub struct Graph<S>(GraphBuilder<S>);
 
 #[must_use]

@@ -10,6 +10,32 @@ use serde_json::Value;
 use super::{AssistantMessage, Message, ModelInfo, ProviderError};
 
 /// A model behind some protocol.
+///
+/// ```
+/// use agent::model::*;
+/// use agent::{Agent, History};
+///
+/// struct Echo(ModelInfo);
+///
+/// impl Provider for Echo {
+///     fn model(&self) -> &ModelInfo {
+///         &self.0
+///     }
+///
+///     fn stream<'a>(&'a self, request: &'a Request) -> ReplyStream<'a> {
+///         let said = request.messages.last().map(|message| Block::text(message.text()));
+///         let reply = AssistantMessage::new(Vec::from_iter(said), StopReason::Stop, Usage::default());
+///         Box::pin(futures_util::stream::iter([Ok(Chunk::Done(reply))]))
+///     }
+/// }
+///
+/// # #[tokio::main(flavor = "current_thread")]
+/// # async fn main() {
+/// let agent = Agent::builder(std::sync::Arc::new(Echo(ModelInfo::new("me", "echo")))).build();
+/// let finished = agent.complete(History::new(), "hello").await;
+/// assert_eq!(finished.ending.answer(), Some("hello"));
+/// # }
+/// ```
 pub trait Provider: Send + Sync + 'static {
     fn model(&self) -> &ModelInfo;
 

@@ -10,6 +10,45 @@ use serde_json::Value;
 use crate::{Effect, ToolContext, ToolError, ToolOutput, arguments};
 
 /// Something that a model can call.
+///
+/// ```
+/// use agent_tools::{AnyTool, Effect, Tool, ToolContext, ToolError, ToolOutput};
+///
+/// struct CountWords;
+///
+/// #[derive(serde::Deserialize, schemars::JsonSchema)]
+/// struct Args {
+///     /// The text to count.
+///     text: String,
+/// }
+///
+/// impl Tool for CountWords {
+///     type Args = Args;
+///
+///     fn name(&self) -> &str {
+///         "count_words"
+///     }
+///
+///     fn description(&self) -> &str {
+///         "Count the words in a text."
+///     }
+///
+///     fn effects(&self, _: &Args) -> Vec<Effect> {
+///         Vec::new()
+///     }
+///
+///     async fn execute(&self, args: Args, _: ToolContext) -> Result<ToolOutput, ToolError> {
+///         Ok(ToolOutput::text(args.text.split_whitespace().count().to_string()))
+///     }
+/// }
+///
+/// # #[tokio::main(flavor = "current_thread")]
+/// # async fn main() {
+/// let args = serde_json::json!({ "text": "one two three" });
+/// let output = AnyTool::from(CountWords).execute(&args, ToolContext::default()).await;
+/// assert_eq!(output, ToolOutput::text("3"));
+/// # }
+/// ```
 pub trait Tool: Send + Sync + 'static {
     /// Doc comments on its fields become the descriptions that the model reads.
     type Args: DeserializeOwned + JsonSchema + Send;
