@@ -9,7 +9,7 @@ use walkdir::WalkDir;
 use super::missing::cannot_open;
 use crate::output::{PAGE_BYTES, PAGE_LINES};
 use crate::tool::blocking;
-use crate::{Effect, Tool, ToolContext, ToolError, ToolOutput, Workspace};
+use crate::{Effect, Grant, Tool, ToolContext, ToolError, ToolOutput, Workspace};
 
 /// Listed, but entered only when asked for by name: they would fill the result.
 const NOT_ENTERED: [&str; 5] = [".git", "node_modules", "target", ".venv", "__pycache__"];
@@ -49,7 +49,7 @@ impl Tool for Ls {
         vec![Effect::read(self.0.resolve(args.path.as_deref().unwrap_or(".")))]
     }
 
-    async fn execute(&self, args: LsArgs, _: ToolContext) -> Result<ToolOutput, ToolError> {
+    async fn execute(&self, args: LsArgs, context: ToolContext) -> Result<ToolOutput, ToolError> {
         let workspace = self.0.clone();
         blocking(move || {
             let root = workspace.resolve(args.path.as_deref().unwrap_or("."));
@@ -58,13 +58,13 @@ impl Tool for Ls {
                 return Ok(ToolOutput::text(workspace.display(&root)));
             }
             root.read_dir().map_err(failed)?;
-            Ok(ToolOutput::text(list(&root, args.depth.unwrap_or(1).max(1))))
+            Ok(ToolOutput::text(list(&root, args.depth.unwrap_or(1).max(1), &context.grant)))
         })
         .await
     }
 }
 
-fn list(root: &Path, depth: usize) -> String {
+fn list(root: &Path, depth: usize, grant: &Grant) -> String {
     let mut walk = WalkDir::new(root).min_depth(1).max_depth(depth).sort_by_file_name().into_iter();
     let (mut lines, mut bytes) = (Vec::new(), 0);
     while let Some(entry) = walk.next() {
@@ -82,7 +82,8 @@ fn list(root: &Path, depth: usize) -> String {
             break;
         }
         lines.push(line);
-        if is_dir && NOT_ENTERED.iter().any(|name| entry.file_name() == *name) {
+        let is_crowded = NOT_ENTERED.iter().any(|name| entry.file_name() == *name);
+        if is_dir && (is_crowded || grant.hides(entry.path())) {
             walk.skip_current_dir();
         }
     }
