@@ -1,0 +1,2 @@
+def parse_duration_range(text):
+    return text.split("-")

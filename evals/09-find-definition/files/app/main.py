@@ -1,0 +1,3 @@
+from app.jobs import delay
+
+print(delay({"wait": "5m"}))

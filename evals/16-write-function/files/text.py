@@ -1,0 +1,7 @@
+def shout(text):
+    return text.upper() + "!"
+
+
+def slugify(title):
+    """The runs of ASCII letters and digits in `title`, in lower case, joined by single hyphens."""
+    raise NotImplementedError

@@ -1,0 +1,5 @@
+from geometry import calc
+
+
+def litres(width, height):
+    return calc(width, height) / 10

@@ -1,0 +1,6 @@
+def area(width, height):
+    return width * height
+
+
+def calc_border(width, height):
+    return 2 * (width + height)
