@@ -65,11 +65,11 @@ pub fn command_line() -> ExitCode {
 }
 
 async fn run(mut cli: Cli) -> Result<u8, ui::Failure> {
-    if cli.json && !cli.print {
+    if cli.json && !cli.print && !matches!(cli.command, Some(Command::Work(Subcommand::Eval(_)))) {
         return Err(SetupError::new("--json needs -p.").into());
     }
     match cli.command {
-        Some(Command::Work(command)) => return command.run(&cli.flags).await,
+        Some(Command::Work(command)) => return command.run(&cli.flags, cli.json).await,
         Some(Command::Manual(manual)) => return Ok(manual.print(Cli::command()).map(|()| 0)?),
         None => {}
     }

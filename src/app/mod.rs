@@ -8,6 +8,7 @@ mod briefing;
 mod builtin_model;
 mod commands;
 mod config;
+pub(crate) mod eval;
 mod file_search;
 mod flags;
 #[cfg(feature = "local")]

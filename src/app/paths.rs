@@ -41,6 +41,11 @@ impl Paths {
         Ok(Self { config, data, cache, home: std::env::home_dir(), cwd, project })
     }
 
+    /// The same, with `folder` as the whole project, whatever repository it lies in.
+    pub(super) fn within(&self, folder: &Path) -> Self {
+        Self { cwd: folder.into(), project: folder.into(), ..self.clone() }
+    }
+
     pub(super) fn config_file(&self) -> PathBuf {
         self.config.join("config.toml")
     }
@@ -59,6 +64,10 @@ impl Paths {
 
     pub(super) fn undo(&self) -> PathBuf {
         self.data.join("undo")
+    }
+
+    pub(super) fn evals(&self) -> PathBuf {
+        self.data.join("evals")
     }
 
     pub(super) fn store(&self) -> Store {

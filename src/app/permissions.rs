@@ -53,13 +53,22 @@ pub(super) fn shell(
     workspace: &Workspace,
     models: &Models,
 ) -> Shell {
+    Shell::new(workspace, shell_settings(config, paths, workspace, models))
+}
+
+pub(super) fn shell_settings(
+    config: &Config,
+    paths: &Paths,
+    workspace: &Workspace,
+    models: &Models,
+) -> ShellSettings {
     let mut settings = ShellSettings::default();
     settings.env = inherited(config, models);
     settings.temp_dir = Some(std::env::temp_dir());
     settings.writable_roots =
         config.writable_roots.iter().map(|root| workspace.resolve(root)).collect();
     settings.protected = own_paths(paths);
-    Shell::new(workspace, settings)
+    settings
 }
 
 /// The environment of commands and MCP servers: the agent's own, less its secrets.

@@ -1,21 +1,32 @@
 //! From flags to a ready `App`. Nothing is loaded here that the run may not need.
 
+use std::sync::Arc;
+
 use super::assistant::Assistant;
 use super::knowledge::Knowledge;
 use super::sessions::{Opened, Session};
 use super::{App, Config, Flags, Models, Paths, ProjectConfig, SetupError, permissions};
 use crate::core::Severity;
-use crate::model::Usage;
+use crate::model::{Provider, Usage};
 use crate::session::compaction::Compactor;
 use crate::session::undo::Undo;
 
 impl App {
     /// `ask_to_trust` is called if the project has configuration that is not yet trusted.
     pub(crate) fn start(
-        mut flags: Flags,
+        flags: Flags,
         ask_to_trust: impl FnOnce(&ProjectConfig) -> bool,
     ) -> Result<Self, SetupError> {
-        let paths = Paths::find()?;
+        Self::start_at(Paths::find()?, flags, None, ask_to_trust)
+    }
+
+    /// `connected` is the model that `flags` name, if it is at hand already.
+    pub(super) fn start_at(
+        paths: Paths,
+        mut flags: Flags,
+        connected: Option<Arc<dyn Provider>>,
+        ask_to_trust: impl FnOnce(&ProjectConfig) -> bool,
+    ) -> Result<Self, SetupError> {
         let mut notices = Vec::new();
         let project = ProjectConfig::read(&paths.project);
         let trusted = flags.trust
@@ -38,7 +49,7 @@ impl App {
         let model_name = models.choose(&flags, &mut notices)?;
         let policy = permissions::policy(&flags, &config, &paths, &workspace, &mut notices)?;
         let mut app = Self {
-            provider: models.connect(&model_name)?,
+            provider: connected.map_or_else(|| models.connect(&model_name), Ok)?,
             shell: permissions::shell(&config, &paths, &workspace, &models),
             assistant: Assistant::new(&config.assistant, &workspace, &paths.project)?,
             mcp: super::mcp::start(

@@ -136,7 +136,7 @@ impl Store {
         }
     }
 
-    fn path_of(&self, id: &str) -> PathBuf {
+    pub(crate) fn path_of(&self, id: &str) -> PathBuf {
         self.root.join(folder_name(&self.cwd)).join(format!("{id}.jsonl"))
     }
 }

@@ -1,5 +1,6 @@
 //! The front ends. They send inputs and draw events; none has logic that another needs.
 
+mod eval;
 mod manual;
 mod mcp;
 pub(crate) mod print;

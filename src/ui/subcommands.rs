@@ -28,6 +28,8 @@ pub(crate) enum Subcommand {
     Mcp(super::mcp::Mcp),
     /// Serve a web page and an HTTP API on this machine
     Serve(super::serve::Serve),
+    /// Score models and settings on a folder of tasks
+    Eval(super::eval::Eval),
     /// Store a provider's key, typed or piped in
     Login { provider: String },
     /// Remove a stored key
@@ -35,7 +37,7 @@ pub(crate) enum Subcommand {
 }
 
 impl Subcommand {
-    pub(crate) async fn run(self, flags: &Flags) -> Result<u8, Failure> {
+    pub(crate) async fn run(self, flags: &Flags, json: bool) -> Result<u8, Failure> {
         match self {
             Self::Models { query, local: true, .. } => {
                 return local_models(flags, &query.join(" ")).await;
@@ -53,6 +55,7 @@ impl Subcommand {
             Self::Sessions(sessions) => sessions.run()?,
             Self::Mcp(mcp) => mcp.run(flags)?,
             Self::Serve(serve) => return serve.run(flags).await,
+            Self::Eval(eval) => return eval.run(flags, json).await,
             Self::Login { provider } => {
                 let models = models()?;
                 models.check_provider(&provider)?;

@@ -10,6 +10,7 @@ mod compaction;
 mod conformance;
 mod crashes;
 mod errors;
+mod eval;
 mod file_changes;
 mod file_reading;
 mod histories;
