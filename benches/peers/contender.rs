@@ -61,7 +61,7 @@ impl Contender {
         let files = match kind {
             Kind::Agent => vec![(
                 ".config/agent/config.toml",
-                format!("model = 'bench/{MODEL}'\n[providers.bench]\nbase_url = '{url}'\n"),
+                format!("model = 'openai-compatible/{MODEL}'\nbase_url = '{url}'\n"),
             )],
             Kind::Pi => {
                 let provider = json!({ "baseUrl": url, "api": "openai-completions", "apiKey": "none", "models": [{ "id": MODEL }] });
