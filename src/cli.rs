@@ -1,11 +1,12 @@
 //! The executable: parse, resolve, hand over to one front end.
 
+use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::Duration;
 
 use clap::{CommandFactory, Parser};
 
-use crate::app::{App, Flags, SetupError};
+use crate::app::{App, Flags, SetupError, log_file};
 use crate::core::Answer;
 use crate::ui::print::{OnAsk, Options};
 use crate::ui::{self, Manual, Signals, Subcommand};
@@ -31,6 +32,9 @@ struct Cli {
     /// With -c -p: refuse the call that waits, and go on. The prompt, if any, tells the model why
     #[arg(long, global = true)]
     reject: bool,
+    /// Append a log of what the agent does, as JSON lines with no prompts or secrets
+    #[arg(long, global = true, value_name = "PATH")]
+    log_file: Option<PathBuf>,
     #[command(flatten)]
     flags: Flags,
     #[command(subcommand)]
@@ -61,17 +65,23 @@ pub fn command_line() -> ExitCode {
         }
         Err(error) => Err(error.into()),
     };
-    ExitCode::from(status.unwrap_or_else(|failure| failure.report()))
+    let status = status.unwrap_or_else(|failure| failure.report());
+    ui::close_log(status);
+    ExitCode::from(status)
 }
 
 async fn run(mut cli: Cli) -> Result<u8, ui::Failure> {
-    if cli.json && !cli.print && !matches!(cli.command, Some(Command::Work(Subcommand::Eval(_)))) {
-        return Err(SetupError::new("--json needs -p.").into());
+    if let Some(path) = &cli.log_file {
+        let front_end = if cli.print { "print" } else { "tui" };
+        log_file::open(path, Cli::command().get_matches().subcommand_name().unwrap_or(front_end))?;
     }
     match cli.command {
         Some(Command::Work(command)) => return command.run(&cli.flags, cli.json).await,
         Some(Command::Manual(manual)) => return Ok(manual.print(Cli::command()).map(|()| 0)?),
         None => {}
+    }
+    if cli.json && !cli.print {
+        return Err(SetupError::new("--json needs -p.").into());
     }
     let resumes = cli.flags.r#continue || cli.flags.resume.is_some();
     if (cli.approve || cli.reject) && !(resumes && cli.print) {

@@ -6,18 +6,22 @@ use std::path::Path;
 use std::time::Duration;
 
 use serde::{Deserialize, Deserializer};
+use serde_json::json;
 use toml::Table;
+use toml::de::DeTable;
 
 use super::assistant_settings::AssistantSettings;
 use super::flags::word;
+use super::log_file::{self, Level};
 use super::paths::{Paths, read_text};
 use super::presets::Preset;
 use super::trust::{self, ProjectConfig};
-use super::{SetupError, did_you_mean};
+use super::{SetupError, did_you_mean, secrets};
 use crate::core::{Mode, Severity};
 use crate::model::{Rates, Thinking};
 
 const FORMAT: u32 = 1;
+pub(super) const TRY_AGAIN: &str = " Mend the file and try again.";
 const EXAMPLE: &str = include_str!("../../config.example.toml");
 
 #[derive(Debug, Default, Clone, Deserialize)]
@@ -78,14 +82,21 @@ impl Config {
         notices: &mut Vec<(Severity, String)>,
     ) -> Result<Self, SetupError> {
         let file = paths.config_file();
-        let mut table = checked(&file, &read_text(&file)?.unwrap_or_default(), notices)?;
-        for (_, text) in project
-            .iter()
-            .flat_map(|project| &project.files)
-            .filter(|(name, _)| *name == trust::CONFIG)
-        {
-            let text = text.as_deref().map_err(SetupError::new)?;
-            let mut own = checked(&paths.project.join(trust::CONFIG), text, notices)?;
+        let users = checked(&file, &read_text(&file)?.unwrap_or_default(), notices)?;
+        let mut files = project.iter().flat_map(|project| &project.files);
+        let own = files.find(|(name, _)| *name == trust::CONFIG).map(|(name, text)| {
+            checked(&paths.project.join(name), text.as_deref().map_err(SetupError::new)?, notices)
+        });
+        Self::layered(&file, users, own.transpose()?)
+    }
+
+    /// `table` is the user's, from `file`.
+    pub(super) fn layered(
+        file: &Path,
+        mut table: Table,
+        projects: Option<Table>,
+    ) -> Result<Self, SetupError> {
+        if let Some(mut own) = projects {
             // A project adds to these lists, so that it cannot drop the user's deny rules.
             for key in ["allow", "ask", "deny", "writable_roots"] {
                 if let (Some(toml::Value::Array(projects)), Some(toml::Value::Array(users))) =
@@ -100,21 +111,24 @@ impl Config {
             }
             merge(&mut table, own);
         }
-        table.try_into().map_err(|error| invalid(&file, &error))
+        table.try_into().map_err(|error| invalid(file, &error))
     }
 }
 
 /// One file's settings, known to be valid on their own.
-fn checked(
+pub(super) fn checked(
     file: &Path,
     text: &str,
     notices: &mut Vec<(Severity, String)>,
 ) -> Result<Table, SetupError> {
+    if !text.is_empty() {
+        log_file::write(Level::Info, "config", || json!({ "file": file.to_string_lossy() }));
+    }
     let written: Table = text.parse().map_err(|error: toml::de::Error| {
         // The parser's own rendering quotes the line, which may hold a key.
-        let before = text.get(..error.span().map_or(0, |span| span.start)).unwrap_or_default();
-        invalid(file, &format!("line {}: {}", before.matches('\n').count() + 1, error.message()))
+        invalid(file, &(line_at(error.span().map_or(0, |span| span.start), text) + error.message()))
     })?;
+    secrets::learn_from_settings(&serde_json::to_value(&written).unwrap_or_default());
     let mut table = Table::new();
     for (key, value) in written {
         if table.insert(key.to_lowercase(), value).is_some() {
@@ -131,17 +145,38 @@ fn checked(
     let mut unknown = |path: serde_ignored::Path| {
         let path = path.to_string().replace(".?", "");
         let hint = did_you_mean(path.rsplit('.').next().unwrap_or_default(), known_keys());
-        notices
-            .push((Severity::Warning, format!("{}: unknown key `{path}`.{hint}", file.display())));
+        let (file, line) = (file.display(), line_of(&path, text));
+        notices.push((Severity::Warning, format!("{file}: {line}unknown key `{path}`.{hint}")));
     };
-    serde_ignored::deserialize::<_, _, Config>(table.clone(), &mut unknown)
-        .map_err(|error| invalid(file, &error))?;
+    let wrong_value = |error: toml::de::Error| {
+        let error = error.to_string();
+        let key = error.trim_end().trim_end_matches('`').rsplit_once("in `").unwrap_or_default().1;
+        invalid(file, &(line_of(key, text) + &error))
+    };
+    serde_ignored::deserialize::<_, _, Config>(table.clone(), &mut unknown).map_err(wrong_value)?;
     if let Some(providers) = table.get("providers") {
         let alone = Table::from_iter([("providers".to_owned(), providers.clone())]);
-        serde_ignored::deserialize::<_, _, Tables>(alone, unknown)
-            .map_err(|error| invalid(file, &error))?;
+        serde_ignored::deserialize::<_, _, Tables>(alone, unknown).map_err(wrong_value)?;
     }
     Ok(table)
+}
+
+/// `line N: ` for the dotted `key`, or nothing if `text` lacks it.
+pub(super) fn line_of(key: &str, text: &str) -> String {
+    fn offset(key: &str, table: &DeTable) -> Option<usize> {
+        table.iter().find_map(|(name, value)| {
+            match key.strip_prefix(&name.get_ref().to_lowercase())? {
+                "" => Some(name.span().start),
+                rest => offset(rest.strip_prefix('.')?, value.get_ref().as_table()?),
+            }
+        })
+    }
+    let found = DeTable::parse(text).ok().and_then(|it| offset(&key.to_lowercase(), it.get_ref()));
+    found.map(|offset| line_at(offset, text)).unwrap_or_default()
+}
+
+fn line_at(offset: usize, text: &str) -> String {
+    format!("line {}: ", text.get(..offset).unwrap_or_default().matches('\n').count() + 1)
 }
 
 /// Lays `over` on `base`, table within table.
@@ -156,7 +191,7 @@ pub(super) fn merge(base: &mut Table, over: Table) {
 
 fn invalid(file: &Path, why: &dyn std::fmt::Display) -> SetupError {
     let why = why.to_string().split_whitespace().collect::<Vec<_>>().join(" ");
-    SetupError::new(format!("{}: {why}. Mend the file and try again.", file.display()))
+    SetupError::new(format!("{}: {why}.{TRY_AGAIN}", file.display()))
 }
 
 /// The keys and tables that the example file shows.

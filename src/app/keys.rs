@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::paths::{Paths, read_text, write_private};
 use super::presets::Preset;
-use super::{SetupError, variable};
+use super::{SetupError, secrets, variable};
 
 const FORMAT: u32 = 1;
 /// Enough to unlock a password manager.
@@ -34,6 +34,10 @@ impl Keys {
 
     /// The key, and where the user can change it.
     pub(super) fn find(&self, preset: &Preset) -> Result<Option<(String, String)>, SetupError> {
+        Ok(self.look_up(preset)?.inspect(|(key, _)| secrets::learn(key)))
+    }
+
+    fn look_up(&self, preset: &Preset) -> Result<Option<(String, String)>, SetupError> {
         if let Some(command) = &preset.key_command {
             let key = run(command).map_err(|why| {
                 SetupError::new(format!(
@@ -56,8 +60,13 @@ impl Keys {
         Ok(self.load()?.keys.into_keys().collect())
     }
 
+    pub(super) fn all_stored(&self) -> Result<Vec<String>, SetupError> {
+        Ok(self.load()?.keys.into_values().collect())
+    }
+
     /// `None` removes the key. Returns the file.
     pub(super) fn store(&self, provider: &str, key: Option<&str>) -> Result<PathBuf, SetupError> {
+        key.inspect(|key| secrets::learn(key));
         let mut stored = self.load()?;
         stored.keys.remove(provider);
         stored.keys.extend(key.map(|key| (provider.into(), key.into())));

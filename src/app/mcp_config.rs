@@ -10,10 +10,10 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::config::seconds;
-use super::{Config, ProjectConfig};
+use super::{Config, ProjectConfig, secrets};
 use crate::core::Severity;
 
-const PROJECT_FILE: &str = ".mcp.json";
+pub(super) const PROJECT_FILE: &str = ".mcp.json";
 const STARTUP_TIMEOUT: Duration = Duration::from_secs(30);
 const CALL_TIMEOUT: Duration = Duration::from_secs(120);
 
@@ -66,6 +66,7 @@ pub(super) fn entries(
 
 fn servers_in(text: &str) -> Result<serde_json::Map<String, Value>, String> {
     let mut file: Value = text.parse().map_err(|error: serde_json::Error| error.to_string())?;
+    secrets::learn_from_settings(&file);
     match file.get_mut("mcpServers").map(Value::take) {
         Some(Value::Object(servers)) => Ok(servers),
         _ => Err("it has no `mcpServers` object".into()),
@@ -120,7 +121,7 @@ impl Entry {
 }
 
 /// Fills in `${NAME}` and `${NAME:-default}`. Any other `$` stays, as a shell's script needs.
-fn expand(mut text: &str) -> Result<String, String> {
+pub(super) fn expand(mut text: &str) -> Result<String, String> {
     let mut expanded = String::new();
     while let Some((before, rest)) = text.split_once("${")
         && let Some((inside, after)) = rest.split_once('}')

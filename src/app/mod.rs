@@ -8,6 +8,7 @@ mod briefing;
 mod builtin_model;
 mod commands;
 mod config;
+pub(crate) mod doctor;
 pub(crate) mod eval;
 mod file_search;
 mod flags;
@@ -16,6 +17,7 @@ mod hub_settings;
 mod input_history;
 mod keys;
 mod knowledge;
+pub(crate) mod log_file;
 mod mcp;
 mod mcp_config;
 pub(crate) mod mcp_edit;
@@ -26,10 +28,12 @@ mod overview;
 mod paths;
 mod permissions;
 mod presets;
+pub(crate) mod secrets;
 mod sessions;
 mod shared_model;
 mod startup;
 mod toolset;
+mod traces;
 mod trust;
 mod workers;
 
@@ -56,6 +60,7 @@ use self::paths::Paths;
 use self::sessions::Session;
 pub(crate) use self::sessions::{forget_changes, store};
 pub(crate) use self::shared_model::SharedModel;
+pub(crate) use self::traces::find_trace;
 pub(crate) use self::trust::ProjectConfig;
 use self::trust::ReportConfigChanges;
 use crate::core::{
@@ -147,6 +152,7 @@ impl App {
     }
 
     pub(crate) fn take_notices(&mut self) -> Vec<(Severity, String)> {
+        self.notices.iter().for_each(|(severity, message)| log_file::notice(*severity, message));
         std::mem::take(&mut self.notices)
     }
 
@@ -161,6 +167,7 @@ impl App {
             Limits { max_cost: self.max_cost(), spent: self.usage.cost.total, ..Limits::default() };
         limits.max_steps =
             self.flags.max_steps.or(self.config.max_steps).map_or(limits.max_steps, u32::from);
+        let tracker = self.tracker(&input);
         Run::new(limits, |scope| async move {
             let ending = self.handle(input, &scope).await.unwrap_or_else(Ending::from);
             self.usage += scope.usage();
@@ -169,6 +176,7 @@ impl App {
             }
             (ending, self)
         })
+        .observed_by(tracker)
     }
 
     fn max_cost(&self) -> Option<f64> {

@@ -3,15 +3,18 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use serde_json::json;
+
 use super::keys::Keys;
+use super::log_file::{self, Level};
 use super::presets::{Preset, Presets};
-use super::{Config, Flags, Paths, SetupError, builtin_model, variable};
+use super::{Config, Flags, Paths, SetupError, builtin_model, secrets, variable};
 use crate::core::Severity;
 use crate::model::catalogue::Catalogue;
 use crate::model::wire::DEFAULT_IDLE_TIMEOUT;
-use crate::model::{ModelInfo, Price, Provider, Remote};
+use crate::model::{ModelInfo, Price, Provider, Remote, fetch};
 
-const BUILT_IN: &str = "local";
+pub(super) const BUILT_IN: &str = "local";
 const GENERIC: &str = "openai-compatible";
 
 /// The provider that `agent --model NAME --base-url URL` would use, with the user's config and keys.
@@ -61,8 +64,7 @@ impl Models {
         flags: &Flags,
         notices: &mut Vec<(Severity, String)>,
     ) -> Result<String, SetupError> {
-        let named =
-            flags.model.clone().or_else(|| variable("AGENT_MODEL")).or(self.config.model.clone());
+        let named = self.named(flags).map(|(name, _)| name);
         let base_url = flags.base_url.clone().or_else(|| variable("AGENT_BASE_URL"));
         let name = match named.map_or_else(|| self.first_with_key(), |name| Ok(Some(name)))? {
             Some(name) => name,
@@ -82,6 +84,16 @@ impl Models {
         Ok(name)
     }
 
+    /// The model that the user has named, and by what.
+    pub(super) fn named(&self, flags: &Flags) -> Option<(String, &'static str)> {
+        let ways = [
+            (flags.model.clone(), "--model"),
+            (variable("AGENT_MODEL"), "AGENT_MODEL"),
+            (self.config.model.clone(), "`model` in config.toml"),
+        ];
+        ways.into_iter().find_map(|(name, by)| Some((name?, by)))
+    }
+
     fn first_with_key(&self) -> Result<Option<String>, SetupError> {
         let usable = || self.presets.0.iter().filter(|preset| preset.default_model.is_some());
         let mut found =
@@ -96,6 +108,7 @@ impl Models {
 
     /// Gives the provider of the model `name` another address.
     pub(super) fn point(&mut self, name: &str, base_url: Option<&str>) -> Result<(), SetupError> {
+        base_url.inspect(|url| secrets::learn_from_url(url));
         let (provider, _) = split(name);
         if let Some(base_url) = base_url.filter(|_| provider != BUILT_IN) {
             let provider = self.presets.find(provider)?.name.clone();
@@ -110,6 +123,11 @@ impl Models {
         let (provider, id) = split(name);
         if provider == BUILT_IN {
             let id = if id.is_empty() { builtin_model::DEFAULT_ID } else { id };
+            log_file::write(
+                Level::Info,
+                "model",
+                || json!({ "model": format!("{BUILT_IN}/{id}") }),
+            );
             return builtin_model::connect(id, &self.cache).map_err(SetupError::new);
         }
         let preset = self.presets.find(provider)?;
@@ -128,7 +146,12 @@ impl Models {
         let by_variable =
             preset.key_env.first().map(|name| format!("set {name} or ")).unwrap_or_default();
         let how_to_add = format!("{by_variable}run `agent login {provider}`");
-        let (key, advice) = match self.keys.find(preset)? {
+        let found = self.keys.find(preset)?;
+        log_file::write(Level::Info, "model", || {
+            let (model, key_from) = (format!("{provider}/{id}"), found.as_ref().map(|it| &it.1));
+            json!({ "model": model, "endpoint": fetch::shown(base_url), "keyFrom": key_from })
+        });
+        let (key, advice) = match found {
             Some((key, source)) => (Some(key), format!("Check {source}")),
             None if preset.needs_key() => return Err(lacks(format!("a key: {how_to_add}"))),
             None => (None, format!("No key was sent: {how_to_add}")),

@@ -1,6 +1,7 @@
 //! Opens the session that the flags ask for, and carries its settings from one process to the next.
 
 use std::collections::HashMap;
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
@@ -9,12 +10,14 @@ use super::briefing::Briefing;
 use super::{App, Flags, Paths, SetupError, variable};
 use crate::core::{History, Mode, Severity, Verdict};
 use crate::model::Thinking;
+use crate::session::trace::TraceFile;
 use crate::session::{Listing, Log, Records, SessionError, Store};
 
 pub(crate) struct Session {
     id: String,
     /// `None` under `--no-session`.
     log: Option<Arc<Log>>,
+    trace: PathBuf,
 }
 
 /// What comes back with a session, unless a flag says otherwise.
@@ -28,7 +31,7 @@ pub(super) struct Settings {
     /// From flags and from "always"; the config's own are read afresh.
     rules: Vec<(Verdict, String)>,
     tools: Option<Vec<String>>,
-    add_dirs: Vec<std::path::PathBuf>,
+    add_dirs: Vec<PathBuf>,
     system_prompt: Option<String>,
     append_system_prompt: Vec<String>,
     pub(super) briefing: Briefing,
@@ -69,6 +72,10 @@ impl Session {
         self.log.as_ref()
     }
 
+    pub(super) fn trace_file(&self) -> Option<TraceFile> {
+        self.log.clone().map(|log| TraceFile::new(self.trace.clone(), log))
+    }
+
     /// Whether there is anything on disk to come back to.
     pub(crate) fn is_stored(&self) -> bool {
         self.log.as_ref().is_some_and(|log| log.exists())
@@ -92,8 +99,8 @@ impl Session {
                 ));
             }
             let id = Store::new_id();
-            let session =
-                Self { log: (!flags.no_session).then(|| Arc::new(store.create(&id))), id };
+            let log = (!flags.no_session).then(|| Arc::new(store.create(&id)));
+            let session = Self { log, trace: store.trace_path(&id), id };
             return Ok(Opened {
                 history: session.journaled(History::new()),
                 session,
@@ -112,7 +119,7 @@ impl Session {
             true => (None, listing.peek()?),
             false => listing.open().map(|(log, records)| (Some(Arc::new(log)), records))?,
         };
-        let session = Self { id: listing.id.clone(), log };
+        let session = Self { id: listing.id.clone(), log, trace: listing.trace_path() };
         let history = session.history(&mut records);
         notices.extend(records.damage().map(|warning| (Severity::Warning, warning)));
         Ok(Opened { session, history, settings: records.settings().unwrap_or_default() })

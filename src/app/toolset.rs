@@ -87,7 +87,7 @@ impl App {
 }
 
 /// The tool or the group of tools that `given` names.
-fn named(given: &str) -> Result<Vec<&'static str>, SetupError> {
+pub(super) fn named(given: &str) -> Result<Vec<&'static str>, SetupError> {
     if given.eq_ignore_ascii_case(ASSISTANT_GROUP) {
         return Ok(ASSISTANT.to_vec());
     }

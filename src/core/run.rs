@@ -7,7 +7,7 @@ use tokio::sync::mpsc;
 use tokio::task::JoinHandle;
 use tokio_util::sync::DropGuard;
 
-use super::{Answer, Ending, Event, EventKind, History, Limits, Scope};
+use super::{Answer, Ending, Event, EventKind, History, Limits, Observer, Scope};
 use crate::model::{Message, Usage};
 
 /// One prompt's work. It starts when first awaited, on the current tokio runtime, and is
@@ -43,6 +43,14 @@ impl<T: Send + 'static> Run<T> {
             _cancel: scope.token().clone().drop_guard(),
             scope,
         }
+    }
+
+    /// A run has at most one observer.
+    pub(crate) fn observed_by(self, observer: Option<impl Observer + 'static>) -> Self {
+        if let Some(observer) = observer {
+            self.scope.set_observer(Box::new(observer));
+        }
+        self
     }
 
     /// Whoever takes a control must answer the run's approval requests. If nobody has, the first

@@ -1,7 +1,7 @@
 //! What all the agents of one run share: events, approvals, budget and cancel.
 
 use std::collections::HashSet;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
 use agent_tools::ToolContext;
 use tokio::sync::mpsc;
@@ -9,7 +9,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::approval::Approvals;
 use super::inbox::Inbox;
-use super::{Answer, ApprovalRequest, Ending, Event, EventKind, Outcome, Severity};
+use super::{Answer, ApprovalRequest, Ending, Event, EventKind, Observer, Outcome, Severity, Sign};
 use crate::model::Usage;
 
 /// A subscriber this far behind makes the run wait, so no event is lost and memory stays flat.
@@ -40,7 +40,7 @@ pub struct Scope {
     name: Option<Arc<str>>,
     task: Option<Arc<str>>,
     /// One for each task that this scope is part of, the innermost last.
-    tallies: Vec<Arc<Mutex<Usage>>>,
+    tallies: Vec<Arc<Tally>>,
     read_only: bool,
     cancel: CancellationToken,
 }
@@ -48,11 +48,17 @@ pub struct Scope {
 #[derive(Default)]
 struct Shared {
     subscribers: Mutex<Arc<[mpsc::Sender<Event>]>>,
+    observer: OnceLock<Box<dyn Observer>>,
     limits: Limits,
     used: Mutex<Used>,
     inbox: Inbox,
     approvals: Approvals,
     warned: Mutex<HashSet<&'static str>>,
+}
+
+struct Tally {
+    task: String,
+    usage: Mutex<Usage>,
 }
 
 #[derive(Default)]
@@ -100,15 +106,30 @@ impl Scope {
     }
 
     pub(super) fn for_task(&self, id: &str) -> Self {
-        let tallies = self.tallies.iter().cloned().chain([Arc::default()]).collect();
+        let tally = Arc::new(Tally { task: id.into(), usage: Mutex::default() });
+        let tallies = self.tallies.iter().cloned().chain([tally]).collect();
         Self { task: self.name.as_ref().map(|_| id.into()), tallies, ..self.clone() }
     }
 
     pub(super) fn task_usage(&self) -> Usage {
-        self.tallies.last().map(|tally| *lock(tally)).unwrap_or_default()
+        self.tallies.last().map(|tally| *lock(&tally.usage)).unwrap_or_default()
+    }
+
+    /// The tasks that this scope is part of, the innermost first.
+    pub(crate) fn task_ids(&self) -> impl Iterator<Item = &str> {
+        self.tallies.iter().rev().map(|tally| tally.task.as_str())
+    }
+
+    pub(super) fn set_observer(&self, observer: Box<dyn Observer>) {
+        self.shared.observer.get_or_init(|| observer);
+    }
+
+    pub(super) fn show(&self, sign: Sign<'_>) {
+        self.shared.observer.get().inspect(|observer| observer.observe(self, sign));
     }
 
     pub async fn emit(&self, kind: EventKind) {
+        self.show(Sign::Event(&kind));
         let event = Event { kind, agent: self.name.clone(), task: self.task.clone() };
         let subscribers = lock(&self.shared.subscribers).clone();
         let Some((last, others)) = subscribers.split_last() else { return };
@@ -153,7 +174,9 @@ impl Scope {
         let _turn = self.unless_cancelled(self.approvals().turn.lock()).await?;
         let answer = self.approvals().open(&request.id);
         self.emit(EventKind::ApprovalRequest(Box::new(request.clone()))).await;
-        Some(self.unless_cancelled(answer).await?.unwrap_or(Answer::Pause))
+        let answer = self.unless_cancelled(answer).await.map(|it| it.unwrap_or(Answer::Pause));
+        self.show(Sign::Answered(answer.as_ref()));
+        answer
     }
 
     /// Answers a request of an earlier run, before this one comes to it.
@@ -195,7 +218,8 @@ impl Scope {
 
     pub(super) fn spend(&self, usage: Usage) {
         lock(&self.shared.used).usage += usage;
-        self.tallies.iter().for_each(|tally| *lock(tally) += usage);
+        self.tallies.iter().for_each(|tally| *lock(&tally.usage) += usage);
+        self.show(Sign::Replied(usage));
     }
 
     /// Says why no more may be spent, if that is so.

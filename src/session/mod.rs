@@ -5,6 +5,7 @@ pub(crate) mod export;
 mod log;
 mod records;
 mod store;
+pub(crate) mod trace;
 pub(crate) mod undo;
 
 use std::path::PathBuf;

@@ -8,7 +8,7 @@ use std::time::SystemTime;
 use serde_json::Value;
 
 use super::records::Header;
-use super::{Log, Records, SessionError, log};
+use super::{Log, Records, SessionError, log, trace};
 
 pub(crate) struct Store {
     root: PathBuf,
@@ -22,6 +22,14 @@ pub(crate) struct Listing {
 }
 
 impl Listing {
+    pub(crate) fn path(&self) -> &Path {
+        &self.path
+    }
+
+    pub(crate) fn trace_path(&self) -> PathBuf {
+        trace::beside(&self.path)
+    }
+
     /// The working directory and the title.
     pub(crate) fn about(&self) -> (String, String) {
         let header = self.header().unwrap_or_default();
@@ -63,6 +71,11 @@ impl Listing {
     pub(crate) fn delete(&self) -> Result<(), SessionError> {
         let file = File::open(&self.path).map_err(SessionError::at(&self.path))?;
         log::claim(&file, &self.path)?;
+        // The trace goes first: without the log, nothing would lead to it.
+        let trace = self.trace_path();
+        if trace.is_file() {
+            std::fs::remove_file(&trace).map_err(SessionError::at(&trace))?;
+        }
         std::fs::remove_file(&self.path).map_err(SessionError::at(&self.path))
     }
 }
@@ -78,6 +91,11 @@ impl Store {
 
     pub(crate) fn create(&self, id: &str) -> Log {
         Log::new(self.path_of(id), id, &self.cwd)
+    }
+
+    /// For a session that [`Self::create`] made.
+    pub(crate) fn trace_path(&self, id: &str) -> PathBuf {
+        trace::beside(&self.path_of(id))
     }
 
     /// A copy of the session `id`, with all its branches, under a new id.
@@ -98,6 +116,8 @@ impl Store {
             file.sync_all()
         };
         copy().inspect_err(|_| _ = std::fs::remove_file(&path)).map_err(SessionError::at(&path))?;
+        // A session is whole without its trace.
+        let _ = std::fs::copy(original.trace_path(), trace::beside(&path));
         Ok(Listing { id, modified: SystemTime::now(), path })
     }
 

@@ -1,16 +1,19 @@
 //! The front ends. They send inputs and draw events; none has logic that another needs.
 
+mod doctor;
 mod eval;
 mod manual;
 mod mcp;
 pub(crate) mod print;
 mod progress;
+mod report;
 mod serve;
 mod session_list;
 mod signals;
 mod stdin;
 mod subcommands;
 mod text;
+mod trace;
 mod trust_prompt;
 pub(crate) mod tui;
 mod wording;
@@ -23,6 +26,7 @@ pub(crate) use self::signals::Signals;
 pub(crate) use self::subcommands::Subcommand;
 pub(crate) use self::trust_prompt::ask_to_trust;
 use crate::app::SetupError;
+use crate::app::log_file::{self, Level};
 use crate::core::Outcome;
 
 /// Why a front end could not do its work.
@@ -41,8 +45,20 @@ impl Failure {
         if matches!(self, Self::Io(error) if error.kind() == io::ErrorKind::BrokenPipe) {
             return 0;
         }
+        log_file::write(
+            Level::Error,
+            "error",
+            || serde_json::json!({ "message": self.to_string() }),
+        );
         tell(&format!("error: {self}"));
         if matches!(self, Self::Setup(_)) { 2 } else { 1 }
+    }
+}
+
+/// Ends the log file, if there is one.
+pub(crate) fn close_log(status: u8) {
+    if let Some(warning) = log_file::close(status) {
+        tell(&format!("warning: {warning}"));
     }
 }
 

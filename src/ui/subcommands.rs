@@ -23,6 +23,10 @@ pub(crate) enum Subcommand {
     },
     /// List, search or delete sessions
     Sessions(Sessions),
+    /// Draw a session's requests, tools, retries and workers, with time, tokens and cost
+    Trace(super::trace::Trace),
+    /// Check config, keys, sandbox, terminal and MCP servers, and say how to mend each fault
+    Doctor,
     /// Add, list or remove MCP servers
     #[command(subcommand)]
     Mcp(super::mcp::Mcp),
@@ -53,6 +57,8 @@ impl Subcommand {
                 list_models(&models.list(&query.join(" ")))?;
             }
             Self::Sessions(sessions) => sessions.run()?,
+            Self::Trace(trace) => trace.run(flags, json)?,
+            Self::Doctor => return Ok(super::doctor::run(flags, json).await?),
             Self::Mcp(mcp) => mcp.run(flags)?,
             Self::Serve(serve) => return serve.run(flags).await,
             Self::Eval(eval) => return eval.run(flags, json).await,

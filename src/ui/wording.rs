@@ -2,19 +2,10 @@
 
 use agent_tools::{Content, ToolOutput};
 use indicatif::DecimalBytes;
-use serde_json::Value;
 
 use crate::core::ApprovalRequest;
 use crate::model::{Progress, ProgressUnit, Usage};
-
-/// The argument that tells most about a call.
-pub(super) fn main_argument(args: &Value) -> String {
-    let named = ["command", "pattern", "path"].into_iter().find_map(|name| args.get(name));
-    match named.or_else(|| args.as_object()?.values().next()) {
-        Some(Value::String(text)) => text.clone(),
-        other => other.map(Value::to_string).unwrap_or_default(),
-    }
-}
+pub(super) use crate::session::trace::main_argument;
 
 /// An error's words; for anything else, the one line that it is or how many it has.
 pub(super) fn result_summary(result: &ToolOutput, is_error: bool) -> String {

@@ -42,7 +42,9 @@ impl Guard {
         }
         let mut random = [0; 16];
         getrandom::fill(&mut random).map_err(|error| std::io::Error::other(error.to_string()))?;
-        Ok(Self { token: format!("{:032x}", u128::from_ne_bytes(random)), chosen: false })
+        let token = format!("{:032x}", u128::from_ne_bytes(random));
+        crate::app::secrets::learn(&token);
+        Ok(Self { token, chosen: false })
     }
 
     /// A fragment is never sent to a server, so it reaches no log.

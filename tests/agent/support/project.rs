@@ -55,7 +55,8 @@ impl Project {
         let entries = |folder: PathBuf| {
             folder.read_dir().into_iter().flatten().map(|entry| entry.unwrap().path())
         };
-        entries(self.beside("state/sessions")).flat_map(entries).collect()
+        let files = entries(self.beside("state/sessions")).flat_map(entries);
+        files.filter(|file| file.extension().is_some_and(|it| it == "jsonl")).collect()
     }
 
     /// All that the executable gets.

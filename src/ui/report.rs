@@ -1,0 +1,50 @@
+//! Standard output for a report that is printed once: its width, and colour where that is wanted.
+
+use std::io::{self, IsTerminal, Write};
+
+use crossterm::style::{Color, Stylize};
+use serde::Serialize;
+
+use super::text;
+
+/// For a file or a pipe, unless `COLUMNS` says otherwise.
+const USUAL_WIDTH: usize = 120;
+
+pub(super) struct Report {
+    pub(super) width: usize,
+    coloured: bool,
+}
+
+impl Report {
+    pub(super) fn new() -> Self {
+        let variable = |name| std::env::var(name).unwrap_or_default();
+        let terminal = io::stdout().is_terminal();
+        let measured = terminal.then(crossterm::terminal::window_size).and_then(Result::ok);
+        let widths = [measured.map(|size| size.columns), variable("COLUMNS").parse().ok()];
+        Self {
+            width: widths.into_iter().flatten().find(|&it| it > 0).map_or(USUAL_WIDTH, usize::from),
+            coloured: terminal && variable("NO_COLOR").is_empty() && variable("TERM") != "dumb",
+        }
+    }
+
+    /// `text` must be printable already.
+    pub(super) fn paint(&self, text: &str, colour: Option<Color>) -> String {
+        match colour.filter(|_| self.coloured) {
+            Some(colour) => text.with(colour).to_string(),
+            None => text.into(),
+        }
+    }
+
+    /// Any text as printable rows that fit behind `indent` cells.
+    pub(super) fn wrapped(&self, text: &str, indent: usize) -> Vec<String> {
+        let (text, cells) = (text::measurable(text), self.width.saturating_sub(indent).max(2));
+        let rows = text.lines().flat_map(|line| text::wrap(line, cells));
+        rows.map(|row| row.trim_end().into()).collect()
+    }
+}
+
+/// One line of `--json`. JSON itself leaves some characters as they are that a terminal acts on.
+pub(super) fn json_line(value: &impl Serialize) -> io::Result<()> {
+    let line = serde_json::to_string(value)?;
+    writeln!(io::stdout(), "{}", text::printable(&line))
+}
