@@ -16,6 +16,8 @@ mod path_pattern;
 mod sandbox;
 mod search;
 mod shell;
+mod shell_settings;
+mod threads;
 #[doc(hidden)]
 pub mod tls;
 mod tool;
@@ -32,6 +34,7 @@ pub use host_pattern::HostPattern;
 pub use output::{ToolError, ToolOutput};
 pub use path_pattern::PathPattern;
 pub use search::{Find, Grep};
-pub use shell::{Bash, Job, Shell, ShellSettings};
+pub use shell::{Bash, Job, Shell};
+pub use shell_settings::ShellSettings;
 pub use tool::{AnyTool, Tool};
 pub use workspace::Workspace;

@@ -10,6 +10,7 @@ pub(crate) const MAX_BYTES: usize = 50_000;
 /// What is left for text once a note on the cut has its room.
 pub(crate) const PAGE_LINES: usize = MAX_LINES - 2;
 pub(crate) const PAGE_BYTES: usize = MAX_BYTES - 500;
+const MAX_DIFF_BYTES: usize = 200_000;
 
 #[derive(Debug, Clone, PartialEq, Serialize)]
 #[non_exhaustive]
@@ -76,6 +77,14 @@ pub(crate) fn head(text: &str, lines: usize, bytes: usize) -> &str {
         end += line.len();
     }
     &text[..end]
+}
+
+/// A diff is for people, so it may be longer than a result.
+pub(crate) fn bounded_diff(diff: String) -> String {
+    match head(&diff, usize::MAX, MAX_DIFF_BYTES) {
+        kept if kept.len() == diff.len() => diff,
+        kept => format!("{kept}[The diff goes on for {} bytes.]\n", diff.len() - kept.len()),
+    }
 }
 
 /// A failure, in words that tell the model how to do better.

@@ -188,14 +188,3 @@ impl<T: Tool> Erased for WithSchema<T> {
         Box::pin(async move { self.tool.execute(self.parse(args)?, context).await })
     }
 }
-
-/// Runs file work off the async runtime. A panic in it is the caller's panic.
-pub(crate) async fn blocking<T: Send + 'static>(
-    work: impl FnOnce() -> Result<T, ToolError> + Send + 'static,
-) -> Result<T, ToolError> {
-    match tokio::task::spawn_blocking(work).await.map_err(|error| error.try_into_panic()) {
-        Ok(result) => result,
-        Err(Ok(panic)) => std::panic::resume_unwind(panic),
-        Err(Err(_)) => Err(ToolError::interrupted()),
-    }
-}

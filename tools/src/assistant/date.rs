@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::json;
 
-use crate::tool::blocking;
+use crate::threads::blocking;
 use crate::{Effect, Tool, ToolContext, ToolError, ToolOutput};
 
 #[derive(Default)]

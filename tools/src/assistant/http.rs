@@ -2,7 +2,7 @@
 
 use reqwest::{Client, ClientBuilder, Response, Url};
 
-use crate::tool::blocking;
+use crate::threads::blocking;
 use crate::{ToolError, tls};
 
 /// A client that sends each request once and to one place: it neither retries nor follows.

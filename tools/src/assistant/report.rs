@@ -9,12 +9,11 @@ use unicode_normalization::UnicodeNormalization;
 use unicode_normalization::char::is_combining_mark;
 
 use crate::files::save;
-use crate::output::head;
-use crate::tool::blocking;
+use crate::output::bounded_diff;
+use crate::threads::blocking;
 use crate::{Effect, Tool, ToolContext, ToolError, ToolOutput, Workspace};
 
 const MAX_NAME_BYTES: usize = 120;
-const MAX_DIFF_BYTES: usize = 200_000;
 /// Devices on Windows, where the project may be checked out, and files that instruct agents.
 const RESERVED: [&str; 8] = ["con", "prn", "aux", "nul", "com", "lpt", "agents", "claude"];
 
@@ -90,7 +89,7 @@ impl Tool for WriteReport {
             if !tool.workspace.contains(&path) && !context.grant.outside_project {
                 return Err(ToolError::new(format!("Refused: {shown} is outside the project.")));
             }
-            save::create_with_mode(&path, text.as_bytes(), 0o666)
+            save::create(&path, text.as_bytes())
                 .map_err(|error| ToolError::new(format!("Could not save {shown}: {error}.")))?;
             let details = json!({ "path": shown, "diff": diff(&shown, &text) });
             Ok(ToolOutput::text(format!("Saved the report as {shown}.")).with_details(details))
@@ -114,12 +113,8 @@ impl WriteReportArgs {
 
 fn diff(shown: &str, text: &str) -> String {
     let added: String = text.lines().map(|line| format!("+{line}\n")).collect();
-    let whole =
-        format!("--- /dev/null\n+++ {shown}\n@@ -0,0 +1,{} @@\n{added}", text.lines().count());
-    match head(&whole, usize::MAX, MAX_DIFF_BYTES) {
-        kept if kept.len() == whole.len() => whole,
-        kept => format!("{kept}[The diff goes on for {} bytes.]\n", whole.len() - kept.len()),
-    }
+    let count = text.lines().count();
+    bounded_diff(format!("--- /dev/null\n+++ {shown}\n@@ -0,0 +1,{count} @@\n{added}"))
 }
 
 /// The title's words, in any script, joined by hyphens.

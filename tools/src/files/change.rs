@@ -3,7 +3,7 @@
 use std::fs::Metadata;
 use std::io;
 use std::path::PathBuf;
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 use std::time::Duration;
 
 use serde_json::json;
@@ -12,11 +12,9 @@ use super::document::{Document, Splice};
 use super::missing::cannot_open;
 use super::seen::Sighting;
 use super::{MAX_FILE_BYTES, is_binary, save, special_kind};
-use crate::output::head;
-use crate::tool::blocking;
+use crate::output::bounded_diff;
+use crate::threads::{blocking, lock};
 use crate::{ToolContext, ToolError, ToolOutput, Workspace};
-
-const MAX_DIFF_BYTES: usize = 200_000;
 
 /// A file about to be changed, as it is now.
 pub(super) struct Target {
@@ -79,7 +77,7 @@ pub(super) async fn execute(
     /// Several agents in one process must not load the same old bytes and each save their own.
     static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
     blocking(move || {
-        let _turn = ONE_AT_A_TIME.lock().unwrap_or_else(PoisonError::into_inner);
+        let _turn = lock(&ONE_AT_A_TIME);
         let path = workspace.resolve(args.path());
         if !workspace.contains(&path) && !context.grant.outside_project {
             return Err(ToolError::new(format!(
@@ -147,9 +145,6 @@ impl Target {
             .unified_diff()
             .header(from, &self.shown)
             .to_string();
-        match head(&diff, usize::MAX, MAX_DIFF_BYTES) {
-            kept if kept.len() == diff.len() => diff,
-            kept => format!("{kept}[The diff goes on for {} bytes.]\n", diff.len() - kept.len()),
-        }
+        bounded_diff(diff)
     }
 }

@@ -8,7 +8,7 @@ use walkdir::WalkDir;
 
 use super::missing::cannot_open;
 use crate::output::{PAGE_BYTES, PAGE_LINES};
-use crate::tool::blocking;
+use crate::threads::blocking;
 use crate::{Effect, Grant, Tool, ToolContext, ToolError, ToolOutput, Workspace};
 
 /// Listed, but entered only when asked for by name: they would fill the result.

@@ -16,7 +16,7 @@ use super::missing::cannot_open;
 use super::seen::Sighting;
 use super::{MAX_FILE_BYTES, image, is_binary, special_kind};
 use crate::output::{MAX_BYTES, MAX_LINES, PAGE_BYTES, PAGE_LINES, head};
-use crate::tool::blocking;
+use crate::threads::blocking;
 use crate::{Effect, Tool, ToolContext, ToolError, ToolOutput, Workspace};
 
 pub struct Read(Workspace);

@@ -15,7 +15,7 @@ use tokio::time::{sleep, timeout};
 use super::connection::Connection;
 use super::server::{Offer, Server};
 use super::{names, result};
-use crate::tool::blocking;
+use crate::threads::blocking;
 use crate::{AnyTool, Tool, ToolContext, ToolError, ToolOutput, arguments};
 
 /// A server that reads nothing must not hold up the result.

@@ -10,7 +10,7 @@ use crate::{Grant, ShellSettings, Workspace};
 pub(crate) enum Sandbox {}
 
 impl Sandbox {
-    pub(crate) fn start(_: &Workspace, _: &ShellSettings) -> Result<Self, String> {
+    pub(crate) fn start(_: &Workspace, _: &ShellSettings, _: Command) -> Result<Self, String> {
         Err("the sandbox needs Linux".into())
     }
 

@@ -5,7 +5,7 @@ use serde::Deserialize;
 
 use super::ranked::Ranked;
 use super::walk::Walk;
-use crate::tool::blocking;
+use crate::threads::blocking;
 use crate::{Effect, Tool, ToolContext, ToolError, ToolOutput, Workspace};
 
 pub struct Find(Workspace);

@@ -12,7 +12,7 @@ use serde::Deserialize;
 use super::ranked::Ranked;
 use super::walk::Walk;
 use crate::output::PAGE_BYTES;
-use crate::tool::blocking;
+use crate::threads::blocking;
 use crate::{Effect, Tool, ToolContext, ToolError, ToolOutput, Workspace};
 
 /// Of a longer line, such as minified code, only the part around the match is shown.

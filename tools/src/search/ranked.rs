@@ -3,9 +3,10 @@
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::Mutex;
 
 use crate::output::{PAGE_BYTES, PAGE_LINES, head};
+use crate::threads::lock;
 
 #[derive(Default)]
 pub(super) struct Ranked(Mutex<Kept>);
@@ -20,13 +21,13 @@ struct Kept {
 impl Ranked {
     /// False once the result is full of what comes before `path`.
     pub(super) fn wants(&self, path: &Path) -> bool {
-        let kept = self.kept();
+        let kept = lock(&self.0);
         kept.bytes <= PAGE_BYTES
             || kept.entries.last_key_value().is_some_and(|(last, _)| path < last)
     }
 
     pub(super) fn add(&self, path: &Path, lines: String) {
-        let kept = &mut *self.kept();
+        let kept = &mut *lock(&self.0);
         kept.bytes += lines.len();
         kept.entries.insert(path.into(), lines);
         while let Some(last) = kept.entries.last_entry()
@@ -37,7 +38,7 @@ impl Ranked {
     }
 
     pub(super) fn text(&self) -> String {
-        let all: String = self.kept().entries.values().map(String::as_str).collect();
+        let all: String = lock(&self.0).entries.values().map(String::as_str).collect();
         match head(&all, PAGE_LINES, PAGE_BYTES) {
             shown if shown.len() == all.len() => shown.trim_end_matches('\n').into(),
             shown => format!(
@@ -45,9 +46,5 @@ impl Ranked {
                 shown.lines().count()
             ),
         }
-    }
-
-    fn kept(&self) -> MutexGuard<'_, Kept> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

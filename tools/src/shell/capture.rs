@@ -7,8 +7,8 @@ use std::path::PathBuf;
 use std::sync::Mutex;
 
 use super::excerpt::{readable, tail};
-use super::lock;
 use crate::output::{MAX_BYTES, MAX_LINES, head};
+use crate::threads::lock;
 
 /// The rest of a result is room for its notes.
 const TEXT_BYTES: usize = MAX_BYTES - 2_000;

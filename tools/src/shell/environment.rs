@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use super::ShellSettings;
+use crate::ShellSettings;
 
 /// These replace the user's own values, which are chosen for someone at a terminal.
 const UNATTENDED: [(&str, &str); 18] = [
@@ -40,7 +40,7 @@ const ATTENDED: [&str; 7] = [
     "CLICOLOR_FORCE",
 ];
 
-pub(crate) fn shell_command(script: &str, cwd: &Path, settings: &ShellSettings) -> Command {
+pub(super) fn shell_command(script: &str, cwd: &Path, settings: &ShellSettings) -> Command {
     let mut command = Command::new(program(settings));
     // After `--`, a script that starts with a dash is not taken for an option.
     command.args(["-c", "--", script]).current_dir(cwd);

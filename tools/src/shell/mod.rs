@@ -10,19 +10,19 @@ mod outcome;
 mod running;
 
 use std::collections::BTreeMap;
-use std::ffi::OsString;
-use std::path::PathBuf;
+use std::path::Path;
 use std::sync::atomic::{AtomicU32, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
 pub use bash::Bash;
-pub(crate) use environment::shell_command;
 pub use job::Job;
 
 use crate::sandbox::Sandbox;
-use crate::{ToolContext, ToolOutput, Workspace};
+use crate::threads::lock;
+use crate::{ShellSettings, ToolContext, ToolOutput, Workspace};
 use capture::Spills;
+use environment::shell_command;
 use outcome::Outcome;
 use running::{Running, Stage, Waited};
 
@@ -32,30 +32,6 @@ const MAX_JOBS: usize = 32;
 const FIRST_LOOK: Duration = Duration::from_millis(300);
 /// What ends just after its shell, such as the `tee` of `> >(tee log)`, is not worth a job.
 const LINGER: Duration = Duration::from_millis(30);
-
-#[derive(Default)]
-#[non_exhaustive]
-pub struct ShellSettings {
-    /// The commands' whole environment, before what keeps programs from waiting for a person.
-    pub env: Vec<(OsString, OsString)>,
-    /// Commands may write it, and long output is saved in it. The default is `/tmp`.
-    pub temp_dir: Option<PathBuf>,
-    /// Further folders that sandboxed commands may write.
-    pub writable_roots: Vec<PathBuf>,
-    /// Further paths that sandboxed commands may not write.
-    pub protected: Vec<PathBuf>,
-}
-
-impl ShellSettings {
-    pub(crate) fn temp(&self) -> PathBuf {
-        self.temp_dir.clone().unwrap_or_else(|| "/tmp".into())
-    }
-
-    pub(crate) fn variable(&self, name: &str) -> Option<&OsString> {
-        let found = self.env.iter().rfind(|(other, _)| other == name);
-        found.map(|(_, value)| value).filter(|value| !value.is_empty())
-    }
-}
 
 /// Runs commands. Clones share their jobs and their sandbox; when the last goes, the jobs end.
 #[derive(Clone)]
@@ -74,7 +50,11 @@ struct Setup {
 
 impl Setup {
     fn sandbox(&self) -> Result<&Sandbox, &String> {
-        self.sandbox.get_or_init(|| Sandbox::start(&self.workspace, &self.settings)).as_ref()
+        let start = || {
+            let trial = shell_command("", Path::new("/"), &self.settings);
+            Sandbox::start(&self.workspace, &self.settings, trial)
+        };
+        self.sandbox.get_or_init(start).as_ref()
     }
 }
 
@@ -158,11 +138,6 @@ impl Shell {
     fn job(&self, id: u32) -> Option<Arc<Running>> {
         lock(&self.jobs.by_id).get(&id).cloned()
     }
-}
-
-/// What these locks guard is whole at every step, so a panic elsewhere does not spoil it.
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// A number of seconds from a model, which may be negative, huge or meant as milliseconds.

@@ -14,10 +14,10 @@ use tokio::time::{sleep, timeout};
 
 use super::capture::Capture;
 use super::outcome::Outcome;
-use super::{Setup, blocked, lock, shell_command};
+use super::{Setup, blocked, shell_command};
 use crate::output::head;
 use crate::sandbox::{Kept, Report};
-use crate::tool::blocking;
+use crate::threads::{blocking, lock};
 use crate::{Confinement, Grant, ToolContext, ToolOutput};
 
 const UPDATE_EVERY: Duration = Duration::from_millis(100);

@@ -5,7 +5,7 @@ mod webhook;
 
 use std::collections::HashMap;
 use std::ffi::OsString;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
 use schemars::JsonSchema;
@@ -15,6 +15,7 @@ pub use webhook::Service;
 use webhook::Webhook;
 
 use super::deadline::within;
+use crate::threads::lock;
 use crate::{Effect, Tool, ToolContext, ToolError, ToolOutput};
 
 const TIME_LIMIT: Duration = Duration::from_secs(20);
@@ -124,7 +125,7 @@ impl SendNotify {
     }
 
     fn attempts(&self) -> MutexGuard<'_, Attempts> {
-        let mut attempts = self.attempts.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut attempts = lock(&self.attempts);
         attempts.retain(|_, (at, _)| at.elapsed() < RETRY_WINDOW);
         attempts
     }

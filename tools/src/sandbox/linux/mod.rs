@@ -13,12 +13,12 @@ use std::io;
 use std::os::unix::net::UnixStream;
 use std::path::Path;
 use std::process::Command;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 pub(crate) use cell::Cell;
 
 use super::{Kept, Report};
-use crate::shell::shell_command;
+use crate::threads::lock;
 use crate::{Grant, ShellSettings, Workspace};
 use holder::{Holder, SHARED_MEMORY};
 use layout::{Layout, Places};
@@ -30,24 +30,26 @@ pub(crate) struct Sandbox {
 }
 
 impl Sandbox {
-    /// Fails with the reason unless an empty command really runs in it.
-    pub(crate) fn start(workspace: &Workspace, settings: &ShellSettings) -> Result<Self, String> {
+    /// Fails with the reason unless `trial`, a command that does nothing, really runs in it.
+    pub(crate) fn start(
+        workspace: &Workspace,
+        settings: &ShellSettings,
+        trial: Command,
+    ) -> Result<Self, String> {
         restrictions::check_kernel()?;
         let places = Places::new(workspace, settings);
         let holder = Holder::start(places.own_shared_memory()).map_err(|error| {
             format!("user namespaces are turned off or restricted here: {error}")
         })?;
         let sandbox = Self { places, holder: Mutex::new(Arc::new(holder)) };
-        sandbox.try_out(settings).map_err(|error| format!("a trial command failed: {error}"))?;
+        sandbox.try_out(trial).map_err(|error| format!("a trial command failed: {error}"))?;
         Ok(sandbox)
     }
 
-    fn try_out(&self, settings: &ShellSettings) -> io::Result<()> {
-        let root = Path::new("/");
-        let mut command = shell_command("", root, settings);
+    fn try_out(&self, mut command: Command) -> io::Result<()> {
         // With no variables the shell loads no file of the user's, which could take any time.
         command.env_clear();
-        let cell = Cell::new(self.holder()?, Layout::default(), root, false)?;
+        let cell = Cell::new(self.holder()?, Layout::default(), Path::new("/"), false)?;
         let (line, keepers_end) = UnixStream::pair()?;
         let mut kept = Kept::spawn(command, Some(cell), keepers_end)?;
         let report = Report::read(&line);
@@ -71,7 +73,7 @@ impl Sandbox {
 
     /// A holder that was killed from outside is replaced.
     fn holder(&self) -> io::Result<Arc<Holder>> {
-        let mut holder = self.holder.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut holder = lock(&self.holder);
         if !holder.is_alive() {
             *holder = Arc::new(Holder::start(self.places.own_shared_memory())?);
         }

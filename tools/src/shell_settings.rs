@@ -1,0 +1,29 @@
+//! What the shell and its sandbox are told about the machine.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+/// How a [`Shell`](crate::Shell) runs commands. By default they get no variables, not even `PATH`.
+#[derive(Default)]
+#[non_exhaustive]
+pub struct ShellSettings {
+    /// The commands' whole environment, before what keeps programs from waiting for a person.
+    pub env: Vec<(OsString, OsString)>,
+    /// Commands may write it, and long output is saved in it. The default is `/tmp`.
+    pub temp_dir: Option<PathBuf>,
+    /// Further folders that sandboxed commands may write.
+    pub writable_roots: Vec<PathBuf>,
+    /// Further paths that sandboxed commands may not write.
+    pub protected: Vec<PathBuf>,
+}
+
+impl ShellSettings {
+    pub(crate) fn temp(&self) -> PathBuf {
+        self.temp_dir.clone().unwrap_or_else(|| "/tmp".into())
+    }
+
+    pub(crate) fn variable(&self, name: &str) -> Option<&OsString> {
+        let found = self.env.iter().rfind(|(other, _)| other == name);
+        found.map(|(_, value)| value).filter(|value| !value.is_empty())
+    }
+}
