@@ -253,3 +253,15 @@ proptest! {
         prop_assert_eq!(fs::read(folder.path().join("f")).unwrap(), file(&new));
     }
 }
+
+#[test]
+fn a_chain_of_links_too_long_to_follow_leads_nowhere() {
+    let project = Project::new();
+    project.write("../outside/kept", "mine");
+    project.sh("ln -s ../outside 41; for n in $(seq 40); do ln -s $((n + 1)) $n; done");
+    let calls =
+        [("write", json!({ "path": "1/new", "content": "x" })), edit("1/kept", "mine", "theirs")];
+    let results = project.call(&[], &calls);
+    assert!(results.iter().all(|(_, is_error)| *is_error), "{results:?}");
+    assert_eq!(project.sh("cat ../outside/*"), "mine");
+}

@@ -6,6 +6,8 @@ use std::path::{Component, Path, PathBuf};
 
 /// As many links as Linux follows in one path.
 const MAX_LINKS: usize = 40;
+/// In no project, and nothing can open or create it.
+const NOWHERE: &str = "/dev/null/too-many-symbolic-links";
 
 #[derive(Debug, Clone)]
 pub struct Workspace {
@@ -59,7 +61,8 @@ impl Workspace {
     }
 
     /// The absolute path that `path` leads to, with every link followed. It need not exist: a
-    /// dangling link leads to where a write through it would land.
+    /// dangling link leads to where a write through it would land. A loop of links
+    /// leads to a path that cannot be opened.
     pub fn resolve(&self, path: impl AsRef<Path>) -> PathBuf {
         let path = path.as_ref();
         let absolute = match (path.strip_prefix("~"), &self.home) {
@@ -78,9 +81,11 @@ impl Workspace {
                 Some(Component::CurDir) | None => {}
                 Some(_) => {
                     resolved.push(&part);
-                    if links < MAX_LINKS
-                        && let Ok(target) = resolved.read_link()
-                    {
+                    if let Ok(target) = resolved.read_link() {
+                        // A path with a link left in it would be judged as one place and open another.
+                        if links == MAX_LINKS {
+                            return NOWHERE.into();
+                        }
                         links += 1;
                         resolved.pop();
                         pending.extend(reversed(&target));
