@@ -143,3 +143,47 @@ fn a_flood_of_matches_is_cut_at_the_same_place_every_time() {
     assert_has(&results[0].0, "many/0998.txt:2:match\n\n[Cut");
     assert!(results[4].0.len() < 600 && results[4].0.contains("xneedley"));
 }
+
+#[test]
+fn an_ignore_file_that_is_a_pipe_or_endless_is_passed_over() {
+    let project = Project::new();
+    project.write("sub/hit.rs", "hit").sh("mkdir -p .git/info
+        mkfifo .gitignore .git/info/exclude sub/.ignore; ln -s /dev/zero sub/.gitignore");
+    let calls = [
+        ("grep", json!({ "pattern": "hit" })),
+        ("find", json!({ "pattern": "*.rs", "path": "sub" })),
+        ("read", json!({ "path": "hit.rs" })),
+    ];
+    let results = project.call(&[], &calls);
+    assert_eq!([&results[0].0, &results[1].0], ["sub/hit.rs:1:hit", "sub/hit.rs"]);
+    assert_has(&results[2].0, "Did you mean sub/hit.rs?");
+}
+
+#[test]
+fn a_search_obeys_the_ignore_files_of_its_own_repository_in_order() {
+    let project = Project::new();
+    project.git_init().sh("git worktree add -q linked");
+    project
+        .write("../.gitignore", "*.above")
+        .write("../home/.config/git/ignore", "*.global")
+        .write(".git/info/exclude", "*.excluded")
+        .write(".gitignore", "\u{FEFF}*.log\r\n/sub/f.anchored")
+        .write(".ignore", "*.plain\n!f.wanted")
+        .write("sub/.gitignore", "*.wanted\n!f.log");
+    for kind in ["above", "global", "excluded", "log", "anchored", "plain", "wanted"] {
+        project.write(&format!("sub/f.{kind}"), "");
+    }
+    project.write("f.log", "").write("linked/f.excluded", "").write("linked/f.kept", "");
+    let calls = [".", "sub"].map(|path| ("find", json!({ "pattern": "f.*", "path": path })));
+    let results = project.call(&[], &calls);
+    assert_eq!(results[1].0, "sub/f.above\nsub/f.log\nsub/f.wanted");
+    assert_eq!(results[0].0, format!("linked/f.kept\n{}", results[1].0));
+}
+
+#[test]
+fn a_listing_does_not_enter_a_denied_folder() {
+    let project = Project::new();
+    project.write("private/plan", "").write("public/plan", "");
+    let results = project.call(&["--deny", "read(private)"], &[("ls", json!({ "depth": 2 }))]);
+    assert_eq!(results[0].0, "note.txt\nprivate/\npublic/\npublic/plan");
+}

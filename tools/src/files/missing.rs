@@ -3,6 +3,7 @@
 use std::io;
 use std::path::Path;
 
+use super::ignored::unignored;
 use crate::{ToolError, Workspace};
 
 /// A wrong path must not cost a walk of a huge tree.
@@ -30,8 +31,8 @@ fn near_paths(workspace: &Workspace, wanted: &Path) -> Vec<String> {
         .flatten()
         .flatten()
         .map(|entry| entry.path());
-    let project = ignore::WalkBuilder::new(workspace.cwd())
-        .require_git(false)
+    let project = unignored(workspace.cwd())
+        .hidden(true)
         .build()
         .flatten()
         .skip(1)

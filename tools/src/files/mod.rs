@@ -3,10 +3,12 @@
 mod change;
 mod document;
 mod edit;
+pub(crate) mod ignored;
 pub(crate) mod image;
 mod ls;
 mod matching;
 mod missing;
+pub(crate) mod nonblocking;
 mod read;
 mod reindent;
 pub mod save;

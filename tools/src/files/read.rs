@@ -2,7 +2,6 @@
 
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read as _};
-use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
@@ -14,7 +13,7 @@ use xxhash_rust::xxh3::Xxh3;
 
 use super::missing::cannot_open;
 use super::seen::Sighting;
-use super::{MAX_FILE_BYTES, image, is_binary, special_kind};
+use super::{MAX_FILE_BYTES, image, is_binary, nonblocking, special_kind};
 use crate::output::{MAX_BYTES, MAX_LINES, PAGE_BYTES, PAGE_LINES, head};
 use crate::threads::blocking;
 use crate::{Effect, Tool, ToolContext, ToolError, ToolOutput, Workspace};
@@ -79,10 +78,7 @@ fn read(
         let advice = if metadata.is_dir() { "List it instead" } else { "Reading it could block" };
         return Ok(ToolOutput::error(format!("{shown} is {kind}, not a file. {advice}.")));
     }
-    // Some files under /proc look ordinary and still block.
-    let nonblocking = rustix::fs::OFlags::NONBLOCK.bits() as i32;
-    let file = File::options().read(true).custom_flags(nonblocking).open(path)?;
-    let mut source = Hashed { file, hash: Xxh3::new(), cancel };
+    let mut source = Hashed { file: nonblocking::open(path)?, hash: Xxh3::new(), cancel };
     let mut start = Vec::new();
     source.by_ref().take(8192).read_to_end(&mut start)?;
 

@@ -11,6 +11,7 @@ use serde::Deserialize;
 
 use super::ranked::Ranked;
 use super::walk::Walk;
+use crate::files::nonblocking;
 use crate::output::PAGE_BYTES;
 use crate::threads::blocking;
 use crate::{Effect, Tool, ToolContext, ToolError, ToolOutput, Workspace};
@@ -100,7 +101,8 @@ fn search(
             if entry.file_type().is_some_and(|kind| kind.is_file()) && found.wants(path) {
                 let mut lines = Lines { workspace, path, matcher: &matcher, text: String::new() };
                 // One unreadable file must not fail the search.
-                let _ = searcher.search_path(&matcher, path, &mut lines);
+                let _ = nonblocking::open(path)
+                    .and_then(|file| searcher.search_file(&matcher, &file, &mut lines));
                 if !lines.text.is_empty() {
                     found.add(path, lines.text);
                 }

@@ -4,9 +4,10 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use globset::{GlobBuilder, GlobMatcher};
-use ignore::{DirEntry, WalkBuilder, WalkState};
+use ignore::{DirEntry, WalkState};
 
 use crate::files::cannot_open;
+use crate::files::ignored::unignored;
 use crate::{ToolContext, ToolError, Workspace};
 
 pub(super) struct Walk<'a> {
@@ -41,17 +42,13 @@ impl<'a> Walk<'a> {
         &self,
         visitor: impl Fn() -> V,
     ) -> Result<(), ToolError> {
-        let walk = WalkBuilder::new(&self.root).hidden(false).require_git(false).build_parallel();
-        walk.run(|| {
+        unignored(&self.root).build_parallel().run(|| {
             let mut visit = visitor();
             Box::new(move |entry| {
                 if self.context.cancel.is_cancelled() {
                     return WalkState::Quit;
                 }
                 let Ok(entry) = entry else { return WalkState::Continue };
-                if entry.depth() > 0 && entry.file_name() == ".git" {
-                    return WalkState::Skip;
-                }
                 if self.context.grant.hides(entry.path()) {
                     self.withheld.store(true, Ordering::Relaxed);
                     return WalkState::Skip;

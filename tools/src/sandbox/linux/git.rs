@@ -1,16 +1,14 @@
 //! Finds a repository's folders, and the files in them through which git can be made to run code.
 
-use std::fs::File;
-use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use rustix::fs::{Mode, OFlags};
 use walkdir::WalkDir;
+
+use crate::files::nonblocking::{pointer, text};
 
 /// In a git folder. `commondir` says where the other three are.
 const SENSITIVE: [&str; 4] = ["hooks", "config", "config.worktree", "commondir"];
 const MAX_NESTING: usize = 12;
-const MAX_FILE_BYTES: u64 = 1 << 20;
 
 pub(super) struct Repository {
     dot_git: PathBuf,
@@ -83,19 +81,4 @@ fn checkout(git_dir: &Path) -> Option<PathBuf> {
     let config = text(&git_dir.join("config"))?;
     let path = config.lines().find_map(|line| line.trim().strip_prefix("worktree = "))?;
     git_dir.join(path.trim_matches('"')).canonicalize().ok()
-}
-
-/// The path that `file` holds after `prefix`.
-fn pointer(file: &Path, prefix: &str) -> Option<PathBuf> {
-    file.parent()?.join(text(file)?.strip_prefix(prefix)?.trim()).canonicalize().ok()
-}
-
-/// A command could have put a pipe or an endless file there.
-fn text(file: &Path) -> Option<String> {
-    let flags = OFlags::RDONLY | OFlags::NONBLOCK | OFlags::CLOEXEC;
-    let file =
-        File::from(file.is_file().then(|| rustix::fs::open(file, flags, Mode::empty()))?.ok()?);
-    let mut bytes = Vec::new();
-    file.take(MAX_FILE_BYTES).read_to_end(&mut bytes).ok()?;
-    Some(String::from_utf8_lossy(&bytes).into())
 }

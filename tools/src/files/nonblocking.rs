@@ -1,0 +1,28 @@
+//! Opens files that may not be what they seem: a command could have put a pipe in a file's place,
+//! and some files under `/proc` look ordinary and still block.
+
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+
+use rustix::fs::{Mode, OFlags};
+
+const MAX_TEXT_BYTES: u64 = 1 << 20;
+
+pub(crate) fn open(path: &Path) -> io::Result<File> {
+    let flags = OFlags::RDONLY | OFlags::NONBLOCK | OFlags::CLOEXEC;
+    Ok(rustix::fs::open(path, flags, Mode::empty())?.into())
+}
+
+/// The text of an ordinary file that should be short, such as one of git's.
+pub(crate) fn text(path: &Path) -> Option<String> {
+    let file = path.is_file().then(|| open(path))?.ok()?;
+    let mut bytes = Vec::new();
+    file.take(MAX_TEXT_BYTES).read_to_end(&mut bytes).ok()?;
+    Some(String::from_utf8_lossy(&bytes).into())
+}
+
+/// The path that `file` holds after `prefix`.
+pub(crate) fn pointer(file: &Path, prefix: &str) -> Option<PathBuf> {
+    file.parent()?.join(text(file)?.strip_prefix(prefix)?.trim()).canonicalize().ok()
+}
