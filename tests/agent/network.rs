@@ -95,3 +95,15 @@ fn plain_requests_go_through_the_proxy_unless_exempt() {
     assert_eq!(proxy.request(0).path, server.url() + "/chat/completions");
     assert_eq!(Output::of(command.env("no_proxy", "localhost,127.0.0.0/8")).stdout, "direct\n");
 }
+
+#[test]
+fn a_plain_request_can_go_through_an_https_proxy_that_is_trusted() {
+    let (project, company) = (Project::new(), Company::start());
+    project.write("company.pem", &company.authority).write("other.pem", Company::start().authority);
+    let server = Server::new(|_| Reply::text("direct"));
+    let mut command = project.command(&server);
+    command.env("http_proxy", format!("https://{}", company.address)).arg("go");
+    Output::of(command.env("SSL_CERT_FILE", "other.pem")).exits(1);
+    let trusted = Output::of(command.env("SSL_CERT_FILE", "company.pem"));
+    assert_eq!(trusted.exits(0).stdout, "Secure.\n");
+}

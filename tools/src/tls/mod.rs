@@ -1,9 +1,11 @@
 //! The HTTP client that every outgoing connection uses.
 
+mod late_roots;
+
 use std::time::Duration;
 
 /// A client builder for `url`. Proxy variables are honoured; the system's roots, and
-/// `SSL_CERT_FILE`, are read only if `url` is https, since that takes milliseconds.
+/// `SSL_CERT_FILE`, are read at `build` only if `url` is https, since that takes milliseconds.
 pub fn client_for(url: &str) -> reqwest::ClientBuilder {
     // Fails only if a provider is already installed, which serves as well.
     #[allow(
@@ -15,7 +17,10 @@ pub fn client_for(url: &str) -> reqwest::ClientBuilder {
         .user_agent(concat!("agent/", env!("CARGO_PKG_VERSION")))
         .connect_timeout(Duration::from_secs(20));
     let plain = url.get(..5).is_some_and(|scheme| scheme.eq_ignore_ascii_case("http:"));
-    if plain { builder.tls_certs_only([]) } else { builder }
+    match plain.then(late_roots::config).flatten() {
+        Some(config) => builder.tls_backend_preconfigured(config),
+        None => builder,
+    }
 }
 
 /// The innermost error, which is the one that says something. The URL may hold a secret.
