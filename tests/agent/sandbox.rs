@@ -114,6 +114,21 @@ fn a_forged_git_pointer_opens_no_folder() {
 }
 
 #[test]
+fn the_user_is_told_when_a_command_creates_a_file_that_git_obeys() {
+    for (name, command) in
+        [(".git/hooks", "mkdir .git/hooks"), (".git/commondir", "echo . >.git/commondir")]
+    {
+        let project = Project::new();
+        project.git_init().sh("rm -r .git/hooks");
+        let calls = [bash(by_script(&project, "plant", command)), bash("true")];
+        let output = project.run_calls(&[], &calls).exits(0);
+        assert_all_succeed(&output.results());
+        assert_has(&output.stdout, &format!("A command created {name}, which git obeys"));
+        assert_eq!(output.stdout.matches("A command created").count(), 1);
+    }
+}
+
+#[test]
 fn a_command_leaves_no_placeholder_behind() {
     let project = Project::new();
     let before = project.sh("find . ../tmp ../home | sort");
@@ -168,6 +183,16 @@ fn git_does_not_take_a_hidden_folder_for_deleted() {
         assert_all_succeed(&project.call_through(user, &["--deny", "read(private)"], &calls));
         assert_eq!(project.sh("git ls-files"), "new\nnote.txt\nprivate/plan\n");
     }
+}
+
+#[test]
+fn beside_a_hidden_file_that_git_tracks_only_named_files_can_be_staged() {
+    let project = Project::new();
+    project.write(".env", "s3cret").git_init().write("new", "");
+    let calls = [bash("git add -A"), bash("git add new && git commit -m second")];
+    let results = project.call(&["--deny", "read(.env)"], &calls);
+    assert!(results[0].1 && !results[1].1, "{results:?}");
+    assert_eq!(project.sh("git show HEAD:new HEAD:.env"), "s3cret");
 }
 
 #[test]
