@@ -1,7 +1,8 @@
 //! The inner loops of the built-in model, on plain slices.
 //!
 //! They are a crate of their own because cargo sets optimization by crate, and unoptimized they
-//! would make the model a hundred times slower in a debug build.
+//! would make the model a hundred times slower in a debug build. The crate serves `coding-agent`
+//! alone, and may change in any release.
 
 mod attention;
 mod parallel;

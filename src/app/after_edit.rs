@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 use std::path::Path;
 use std::time::Duration;
 
-use agent_tools::{Confinement, Content, Effect, PathPattern, Shell, ToolOutput, Workspace};
+use agent_tools::internal::PathPattern;
+use agent_tools::{Confinement, Content, Effect, Shell, ToolOutput, Workspace};
 use futures_util::future::BoxFuture;
 
 use super::SetupError;

@@ -3,13 +3,12 @@
 use std::sync::{Arc, Mutex, PoisonError, Weak};
 
 use agent_tools::AnyTool;
-use agent_tools::mcp::{Server, Settings, tools_of};
+use agent_tools::internal::mcp::{Server, Settings, tools_of};
 
 use super::mcp_config::{self, Entry};
 use super::permissions::inherited;
 use super::{App, Config, Models, Paths, ProjectConfig, SetupError, did_you_mean};
 use crate::core::{Ending, Scope, Severity};
-use crate::model::tls;
 
 /// Sessions of one process that configure a server alike share one copy of it.
 static RUNNING: Mutex<Vec<Weak<Server>>> = Mutex::new(Vec::new());
@@ -39,7 +38,7 @@ fn shared(settings: Settings) -> Arc<Server> {
     running.retain(|server| server.strong_count() > 0);
     let same = running.iter().filter_map(Weak::upgrade).find(|one| *one.settings() == settings);
     same.unwrap_or_else(|| {
-        let server = Server::start(settings, tls::client_for);
+        let server = Server::start(settings);
         running.push(Arc::downgrade(&server));
         server
     })

@@ -5,7 +5,7 @@ use std::ffi::OsString;
 use std::path::Path;
 use std::time::Duration;
 
-use agent_tools::mcp::{Settings, Transport};
+use agent_tools::internal::mcp::{Settings, Transport};
 use serde::Deserialize;
 use serde_json::Value;
 

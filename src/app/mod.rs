@@ -101,7 +101,7 @@ pub(crate) struct App {
     policy: Policy,
     shell: Shell,
     assistant: Assistant,
-    mcp: Vec<Arc<agent_tools::mcp::Server>>,
+    mcp: Vec<Arc<agent_tools::internal::mcp::Server>>,
     knowledge: Knowledge,
     models: Models,
     /// What `provider` was made from.

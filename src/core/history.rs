@@ -3,7 +3,7 @@
 use std::io;
 use std::sync::Arc;
 
-use agent_tools::SeenFiles;
+use agent_tools::internal::SeenFiles;
 use futures_util::future::BoxFuture;
 use serde::{Deserialize, Serialize};
 

@@ -15,7 +15,7 @@ pub(crate) mod retry;
 mod usage;
 pub(crate) mod wire;
 
-pub(crate) use agent_tools::tls;
+pub(crate) use agent_tools::internal::tls;
 pub use error::{FailureKind, ProviderError};
 pub(crate) use info::Rates;
 pub use info::{ModelInfo, Price};

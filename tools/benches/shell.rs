@@ -4,7 +4,8 @@ use std::fs;
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
-use agent_tools::{Confinement, PathPattern, Shell, ShellSettings, ToolContext, Workspace};
+use agent_tools::internal::PathPattern;
+use agent_tools::{Confinement, Shell, ShellSettings, ToolContext, Workspace};
 
 const ROUNDS: usize = 101;
 const PATIENCE: Duration = Duration::from_secs(120);

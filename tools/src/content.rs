@@ -9,21 +9,32 @@ use serde::{Deserialize, Serialize};
 pub enum Content {
     /// Plain text.
     #[non_exhaustive]
-    Text { text: String },
-    /// An image, whose `data` is base64.
+    Text {
+        /// The text.
+        text: String,
+    },
+    /// An image.
     #[non_exhaustive]
-    Image { data: String, mime_type: String },
+    Image {
+        /// Its bytes, in base64.
+        data: String,
+        /// Such as `image/png`.
+        mime_type: String,
+    },
 }
 
 impl Content {
+    /// A text part.
     pub fn text(text: impl Into<String>) -> Self {
         Self::Text { text: text.into() }
     }
 
+    /// An image part.
     pub fn image(base64: impl Into<String>, mime_type: impl Into<String>) -> Self {
         Self::Image { data: base64.into(), mime_type: mime_type.into() }
     }
 
+    /// The text, if this is a text part.
     pub fn as_text(&self) -> Option<&str> {
         match self {
             Self::Text { text } => Some(text),

@@ -6,20 +6,25 @@ use std::sync::Arc;
 use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 
-use crate::{Grant, SeenFiles, ToolOutput};
+use crate::files::SeenFiles;
+use crate::{Grant, ToolOutput};
 
-/// The default is a call that nobody watches or cancels.
+/// What a running call is given. The default is a call that nobody watches or cancels.
 #[derive(Clone, Default)]
 #[non_exhaustive]
 pub struct ToolContext {
     /// A tool should return soon after this fires, with what it has so far.
     pub cancel: CancellationToken,
+    /// What the policy lets this call do.
     pub grant: Grant,
     /// The files whose present content the model knows.
+    #[doc(hidden)]
     pub seen: Arc<SeenFiles>,
     /// Where [`Self::update`] sends to.
+    #[doc(hidden)]
     pub updates: Option<mpsc::Sender<ToolOutput>>,
-    /// The caller's own state, for tools that know its type. The agent's core puts its `Scope` here.
+    /// The caller's own state: the agent's core puts its `Scope` here.
+    #[doc(hidden)]
     pub host: Option<Arc<dyn Any + Send + Sync>>,
 }
 

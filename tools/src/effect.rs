@@ -9,13 +9,22 @@ use serde::{Deserialize, Serialize};
 #[serde(tag = "type", rename_all = "camelCase")]
 #[non_exhaustive]
 pub enum Effect {
+    /// It reads a file, or a folder and what is in it.
     #[non_exhaustive]
-    Read { path: PathBuf },
+    Read {
+        /// The file or folder.
+        path: PathBuf,
+    },
+    /// It creates or changes a file.
     #[non_exhaustive]
-    Write { path: PathBuf },
+    Write {
+        /// The file.
+        path: PathBuf,
+    },
     /// A shell command.
     #[non_exhaustive]
     Command {
+        /// The text that the shell gets.
         command: String,
         /// It asks for the host's network.
         network: bool,
@@ -23,14 +32,21 @@ pub enum Effect {
         unsandboxed: bool,
         /// Why this machine has no sandbox to run it in.
         #[serde(default, rename = "noSandbox", skip_serializing_if = "Option::is_none")]
+        #[doc(hidden)]
         no_sandbox: Option<String>,
     },
     /// It reads from a host on the web.
     #[non_exhaustive]
-    Fetch { host: String },
+    Fetch {
+        /// Its name in lower case, with no port.
+        host: String,
+    },
     /// It sends a message to people, which cannot be taken back.
     #[non_exhaustive]
-    Send { channel: String },
+    Send {
+        /// The name that rules know the recipients by.
+        channel: String,
+    },
     /// It hands work to another agent, whose own calls are judged one by one.
     Delegate,
     /// The tool does not say, so it may do anything.
@@ -38,23 +54,28 @@ pub enum Effect {
 }
 
 impl Effect {
+    /// A read of `path`, as [`Workspace::resolve`](crate::Workspace::resolve) gives it.
     pub fn read(path: impl Into<PathBuf>) -> Self {
         Self::Read { path: path.into() }
     }
 
+    /// A write to `path`, as [`Workspace::resolve`](crate::Workspace::resolve) gives it.
     pub fn write(path: impl Into<PathBuf>) -> Self {
         Self::Write { path: path.into() }
     }
 
+    /// A read from `host`.
     pub fn fetch(host: impl Into<String>) -> Self {
         Self::Fetch { host: host.into() }
     }
 
+    /// A message to `channel`.
     pub fn send(channel: impl Into<String>) -> Self {
         Self::Send { channel: channel.into() }
     }
 
     /// Whether calls with only such effects may run side by side.
+    #[doc(hidden)]
     pub fn only_reads(&self) -> bool {
         matches!(self, Self::Read { .. } | Self::Fetch { .. })
     }

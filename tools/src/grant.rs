@@ -1,26 +1,34 @@
 //! What the caller's policy lets one call do. The tools enforce it.
 
-use crate::{HostPattern, PathPattern};
+use std::path::Path;
 
-/// The default is the safe one: the project alone, in the sandbox, with no network.
+use crate::HostPattern;
+use crate::path_pattern::PathPattern;
+
+/// What one call may do. The default is the project alone, in the sandbox, with no network.
 #[derive(Debug, Clone, Default)]
 #[non_exhaustive]
 pub struct Grant {
     /// A file tool may write outside the project.
     pub outside_project: bool,
+    /// How a command is held in.
     pub confinement: Confinement,
     /// A sandboxed command gets the host's network, and may write the package managers' caches.
     pub network: bool,
     /// Files that neither a search nor a sandboxed command may read.
+    #[doc(hidden)]
     pub unreadable: Vec<PathPattern>,
     /// Hosts that a redirect may lead to, besides the one that the call names.
+    #[doc(hidden)]
     pub open_hosts: Vec<HostPattern>,
     /// Exceptions to `open_hosts`.
+    #[doc(hidden)]
     pub closed_hosts: Vec<HostPattern>,
 }
 
 impl Grant {
-    pub(crate) fn hides(&self, path: &std::path::Path) -> bool {
+    /// Whether a resolved path must not be read. A tool that walks a folder asks for each entry.
+    pub fn hides(&self, path: &Path) -> bool {
         self.unreadable.iter().any(|pattern| pattern.matches(path))
     }
 }
@@ -34,5 +42,6 @@ pub enum Confinement {
     /// In the sandbox. If there is none to be had, the command does not run.
     #[default]
     Project,
+    /// With all of the user's rights.
     Unsandboxed,
 }

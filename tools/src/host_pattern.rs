@@ -4,6 +4,7 @@ use reqwest::Url;
 
 use crate::ToolError;
 
+/// A set of hosts: `example.com`, `*.example.com` or `*`.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct HostPattern(Hosts);
 
@@ -32,11 +33,13 @@ impl HostPattern {
         Ok(Self(if name == given { Hosts::Exactly(host) } else { Hosts::Below(host) }))
     }
 
+    /// Every host.
     pub fn any() -> Self {
         Self(Hosts::Any)
     }
 
     /// `host` is as a parsed URL has it: in lower case and ASCII.
+    #[doc(hidden)]
     pub fn matches(&self, host: &str) -> bool {
         match &self.0 {
             Hosts::Any => true,

@@ -1,5 +1,7 @@
 //! The [`Tool`] trait and the built-in tools. Nothing here knows a model, a session or a terminal.
 
+#![warn(missing_docs)]
+
 mod arguments;
 #[cfg(feature = "assistant")]
 pub mod assistant;
@@ -10,7 +12,8 @@ mod files;
 mod grant;
 mod host_pattern;
 #[doc(hidden)]
-pub mod mcp;
+pub mod internal;
+mod mcp;
 mod output;
 mod path_pattern;
 mod sandbox;
@@ -18,21 +21,17 @@ mod search;
 mod shell;
 mod shell_settings;
 mod threads;
-#[doc(hidden)]
-pub mod tls;
+mod tls;
 mod tool;
 mod workspace;
 
 pub use content::Content;
 pub use context::ToolContext;
 pub use effect::Effect;
-#[doc(hidden)]
-pub use files::save;
-pub use files::{Edit, Ls, Read, SeenFiles, Write};
+pub use files::{Edit, Ls, Read, Write};
 pub use grant::{Confinement, Grant};
 pub use host_pattern::HostPattern;
 pub use output::{ToolError, ToolOutput};
-pub use path_pattern::PathPattern;
 pub use search::{Find, Grep};
 pub use shell::{Bash, Job, Shell};
 pub use shell_settings::ShellSettings;

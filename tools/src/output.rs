@@ -12,6 +12,7 @@ pub(crate) const PAGE_LINES: usize = MAX_LINES - 2;
 pub(crate) const PAGE_BYTES: usize = MAX_BYTES - 500;
 const MAX_DIFF_BYTES: usize = 200_000;
 
+/// A call's result.
 #[derive(Debug, Clone, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct ToolOutput {
@@ -19,6 +20,7 @@ pub struct ToolOutput {
     pub content: Vec<Content>,
     /// For programs: a JSON object.
     pub details: Value,
+    /// The model is told that the call failed.
     #[serde(skip)]
     pub is_error: bool,
     /// The result is the run's answer: the model is not asked again.
@@ -27,27 +29,33 @@ pub struct ToolOutput {
 }
 
 impl ToolOutput {
+    /// A success with several parts.
     pub fn new(content: Vec<Content>) -> Self {
         Self { content, details: serde_json::json!({}), is_error: false, ends_run: false }
     }
 
+    /// A success that is one text.
     pub fn text(text: impl Into<String>) -> Self {
         Self::new(vec![Content::text(text)])
     }
 
+    /// A failure, in words for the model.
     pub fn error(text: impl Into<String>) -> Self {
         Self { is_error: true, ..Self::text(text) }
     }
 
+    /// Sets [`Self::details`].
     pub fn with_details(self, details: Value) -> Self {
         Self { details, ..self }
     }
 
+    /// Sets [`Self::ends_run`].
     pub fn ending_run(self) -> Self {
         Self { ends_run: true, ..self }
     }
 
     /// Cuts the text to 2,000 lines and 50 KB, and says so.
+    #[doc(hidden)]
     pub fn bounded(mut self) -> Self {
         let parts = || self.content.iter().filter_map(Content::as_text);
         let bytes: usize = parts().map(str::len).sum();
@@ -93,6 +101,7 @@ pub(crate) fn bounded_diff(diff: String) -> String {
 pub struct ToolError(String);
 
 impl ToolError {
+    /// The model gets `message` as the result.
     pub fn new(message: impl Into<String>) -> Self {
         Self(message.into())
     }

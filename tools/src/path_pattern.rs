@@ -59,6 +59,7 @@ impl PathPattern {
         Self { by_name_elsewhere, ..self }
     }
 
+    /// `path` is resolved.
     pub fn matches(&self, path: &Path) -> bool {
         let name = path.file_name().filter(|_| {
             self.by_name_elsewhere && !self.bases.iter().any(|base| path.starts_with(base))

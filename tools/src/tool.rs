@@ -84,6 +84,7 @@ pub trait Tool: Send + Sync + 'static {
         async { Ok(None) }
     }
 
+    /// Runs the call. The model gets an error as a result too, and the run goes on.
     fn execute(
         &self,
         args: Self::Args,
@@ -102,27 +103,32 @@ impl<T: Tool> From<T> for AnyTool {
 }
 
 impl AnyTool {
+    /// See [`Tool::name`].
     pub fn name(&self) -> &str {
         self.0.name()
     }
 
+    /// See [`Tool::label`].
     pub fn label(&self) -> &str {
         self.0.label()
     }
 
+    /// See [`Tool::description`].
     pub fn description(&self) -> &str {
         self.0.description()
     }
 
+    /// See [`Tool::schema`].
     pub fn schema(&self) -> &Value {
         self.0.schema()
     }
 
-    /// Fails if the arguments do not fit the schema.
+    /// See [`Tool::effects`]. Fails if the arguments do not fit the schema.
     pub fn effects(&self, args: &Value) -> Result<Vec<Effect>, ToolError> {
         self.0.effects(args)
     }
 
+    /// See [`Tool::preview`].
     pub async fn preview(
         &self,
         args: &Value,
@@ -131,6 +137,7 @@ impl AnyTool {
         self.0.preview(args, context).await
     }
 
+    /// Runs the call, and asks no policy. Arguments that do not fit give an error result.
     pub async fn execute(&self, args: &Value, context: ToolContext) -> ToolOutput {
         self.0.execute(args, context).await.unwrap_or_else(ToolOutput::from)
     }

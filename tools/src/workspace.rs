@@ -9,6 +9,7 @@ const MAX_LINKS: usize = 40;
 /// In no project, and nothing can open or create it.
 const NOWHERE: &str = "/dev/null/too-many-symbolic-links";
 
+/// Where tools work: a working directory, and the folders that make up the project.
 #[derive(Debug, Clone)]
 pub struct Workspace {
     cwd: PathBuf,
@@ -42,6 +43,7 @@ impl Workspace {
         self
     }
 
+    /// Where relative paths start.
     pub fn cwd(&self) -> &Path {
         &self.cwd
     }
@@ -51,6 +53,8 @@ impl Workspace {
         &self.roots
     }
 
+    /// What `~` means.
+    #[doc(hidden)]
     pub fn home(&self) -> Option<&Path> {
         self.home.as_deref()
     }

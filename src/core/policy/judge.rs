@@ -2,7 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use agent_tools::{Confinement, Effect, Grant, HostPattern, PathPattern};
+use agent_tools::internal::PathPattern;
+use agent_tools::{Confinement, Effect, Grant, HostPattern};
 
 use super::rule::{Applies, Rule, Target};
 use super::script::{Part, Script};

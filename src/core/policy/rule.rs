@@ -2,7 +2,8 @@
 
 use std::path::Path;
 
-use agent_tools::{HostPattern, PathPattern, Workspace};
+use agent_tools::internal::PathPattern;
+use agent_tools::{HostPattern, Workspace};
 
 use super::script::{Part, Word};
 

@@ -4,7 +4,8 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
-use agent_tools::{PathPattern, Workspace};
+use agent_tools::Workspace;
+use agent_tools::internal::PathPattern;
 
 use super::change::{AnyPath, Change, Gap, State, Weight};
 use super::contents::Contents;

@@ -7,7 +7,7 @@ use std::mem::discriminant;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt, symlink};
 use std::path::Path;
 
-use agent_tools::save;
+use agent_tools::internal::save;
 
 use super::change::{AnyPath, Change, State, is_behind_link, mode_of, read_file};
 use super::contents::{Contents, MAX_FILE_BYTES};

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, SystemTime};
 
-use agent_tools::PathPattern;
+use agent_tools::internal::PathPattern;
 use rayon::prelude::*;
 use xxhash_rust::xxh3::xxh3_64;
 

@@ -7,7 +7,7 @@ use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
-use agent_tools::save::sync_folder;
+use agent_tools::internal::save::sync_folder;
 use xxhash_rust::xxh3::xxh3_128;
 
 use super::ledger::{FORMAT, Ledger};

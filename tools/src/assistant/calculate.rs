@@ -14,6 +14,7 @@ const MAX_EXPRESSION_CHARS: usize = 1_000;
 const MAX_RESULT_BYTES: usize = 4_000;
 const TIME_LIMIT: Duration = Duration::from_secs(3);
 
+/// `calculate`: evaluates an expression exactly, with units.
 #[derive(Default)]
 #[non_exhaustive]
 pub struct Calculate;

@@ -10,6 +10,7 @@ use serde_json::json;
 use crate::threads::blocking;
 use crate::{Effect, Tool, ToolContext, ToolError, ToolOutput};
 
+/// `get_date`: gives the present, converts between zones and does calendar arithmetic.
 #[derive(Default)]
 #[non_exhaustive]
 pub struct GetDate;

@@ -17,6 +17,7 @@ const MAX_NAME_BYTES: usize = 120;
 /// Devices on Windows, where the project may be checked out, and files that instruct agents.
 const RESERVED: [&str; 8] = ["con", "prn", "aux", "nul", "com", "lpt", "agents", "claude"];
 
+/// `write_report`: saves Markdown as a new file, named after its title.
 #[derive(Clone)]
 pub struct WriteReport {
     workspace: Workspace,
@@ -32,6 +33,7 @@ pub struct WriteReportArgs {
 }
 
 impl WriteReport {
+    /// A relative `folder` starts at the working directory. The first report creates it.
     pub fn new(workspace: &Workspace, folder: impl Into<PathBuf>) -> Self {
         Self { workspace: workspace.clone(), folder: folder.into() }
     }

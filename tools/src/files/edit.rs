@@ -13,9 +13,11 @@ use super::reindent::Reindent;
 use super::seen::Knowledge;
 use crate::{Effect, Tool, ToolContext, ToolError, ToolOutput, Workspace};
 
+/// `edit`: replaces a quoted piece of a file and touches no other byte.
 pub struct Edit(Workspace);
 
 impl Edit {
+    /// The tool for `workspace`.
     pub fn new(workspace: &Workspace) -> Self {
         Self(workspace.clone())
     }

@@ -13,7 +13,7 @@ use super::nonblocking::{pointer, text};
 use crate::threads::lock;
 
 /// Walks `root`, which is absolute, dotfiles included. Another `filter_entry` would undo the rules.
-pub(crate) fn unignored(root: &Path) -> WalkBuilder {
+pub fn unignored(root: &Path) -> WalkBuilder {
     let outermost = Arc::new(Rules { git: vec![global(root)], plain: Vec::new() });
     let folders = Folders { outermost, known: Mutex::default() };
     let mut walk = WalkBuilder::new(root);

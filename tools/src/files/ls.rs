@@ -14,9 +14,11 @@ use crate::{Effect, Grant, Tool, ToolContext, ToolError, ToolOutput, Workspace};
 /// Listed, but entered only when asked for by name: they would fill the result.
 const NOT_ENTERED: [&str; 5] = [".git", "node_modules", "target", ".venv", "__pycache__"];
 
+/// `ls`: lists a folder.
 pub struct Ls(Workspace);
 
 impl Ls {
+    /// The tool for `workspace`.
     pub fn new(workspace: &Workspace) -> Self {
         Self(workspace.clone())
     }

@@ -11,7 +11,7 @@ mod missing;
 pub(crate) mod nonblocking;
 mod read;
 mod reindent;
-pub mod save;
+pub(crate) mod save;
 mod seen;
 mod write;
 

@@ -18,9 +18,11 @@ use crate::output::{MAX_BYTES, MAX_LINES, PAGE_BYTES, PAGE_LINES, head};
 use crate::threads::blocking;
 use crate::{Effect, Tool, ToolContext, ToolError, ToolOutput, Workspace};
 
+/// `read`: gives a page of a text file, or an image.
 pub struct Read(Workspace);
 
 impl Read {
+    /// The tool for `workspace`.
     pub fn new(workspace: &Workspace) -> Self {
         Self(workspace.clone())
     }

@@ -9,9 +9,11 @@ use super::is_binary;
 use super::seen::Knowledge;
 use crate::{Effect, Tool, ToolContext, ToolError, ToolOutput, Workspace};
 
+/// `write`: creates a file, or replaces one that the model has read.
 pub struct Write(Workspace);
 
 impl Write {
+    /// The tool for `workspace`.
     pub fn new(workspace: &Workspace) -> Self {
         Self(workspace.clone())
     }

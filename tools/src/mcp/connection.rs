@@ -16,8 +16,9 @@ use rmcp::transport::streamable_http_client::StreamableHttpClientTransportConfig
 use rmcp::{ClientHandler, Peer, RoleClient};
 use tokio::sync::broadcast;
 
+use super::Transport;
 use super::process::Process;
-use super::{ClientFor, Transport};
+use crate::tls::client_for;
 
 const MAX_PAGES: usize = 100;
 const MAX_REDIRECTS: usize = 5;
@@ -40,11 +41,7 @@ pub(super) struct Connection {
 }
 
 impl Connection {
-    pub(super) async fn open(
-        transport: &Transport,
-        client_for: ClientFor,
-        greeting: Greeting,
-    ) -> Result<Self, String> {
+    pub(super) async fn open(transport: &Transport, greeting: Greeting) -> Result<Self, String> {
         let listener =
             Listener { progress: broadcast::Sender::new(PROGRESS_BACKLOG), changed: false.into() };
         let lifecycle = match greeting {
@@ -64,7 +61,7 @@ impl Connection {
             }
             Transport::Http { url, headers } => {
                 let url = reqwest::Url::parse(url).map_err(|error| format!("its url: {error}"))?;
-                let http = http(url.clone(), headers, client_for).await?;
+                let http = http(url.clone(), headers).await?;
                 (listener.serve_with_lifecycle(http, lifecycle).await, None, Some(url.into()))
             }
         };
@@ -149,7 +146,6 @@ fn describe(error: &(dyn Error + 'static), url: Option<&str>) -> String {
 async fn http(
     url: reqwest::Url,
     headers: &BTreeMap<String, String>,
-    client_for: ClientFor,
 ) -> Result<StreamableHttpClientTransport<reqwest::Client>, String> {
     let mut config = StreamableHttpClientTransportConfig::with_uri(url.as_str());
     let header = |(name, value): (&String, &String)| {

@@ -18,6 +18,7 @@ pub use self::tool::tools_of;
 
 /// How to reach one server.
 #[derive(Clone, PartialEq)]
+#[doc(hidden)]
 pub struct Settings {
     pub name: String,
     pub transport: Transport,
@@ -28,6 +29,7 @@ pub struct Settings {
 }
 
 #[derive(Clone, PartialEq)]
+#[doc(hidden)]
 pub enum Transport {
     /// `env` is the program's whole environment.
     Stdio {
@@ -41,6 +43,3 @@ pub enum Transport {
         headers: BTreeMap<String, String>,
     },
 }
-
-/// Makes the HTTP client for an address. The caller owns the choice of TLS.
-pub type ClientFor = fn(&str) -> reqwest::ClientBuilder;

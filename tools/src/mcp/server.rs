@@ -6,7 +6,7 @@ use tokio::sync::Mutex;
 use tokio::time::timeout;
 
 use super::connection::{Connection, Greeting};
-use super::{ClientFor, Settings, schema};
+use super::{Settings, schema};
 
 const MAX_RESTARTS: u32 = 3;
 /// Providers refuse requests with many more, and each costs tokens.
@@ -16,7 +16,6 @@ const MAX_DESCRIPTION_CHARS: usize = 4_000;
 /// One configured server. Its process ends when the last handle is dropped.
 pub struct Server {
     settings: Settings,
-    client_for: ClientFor,
     state: Mutex<State>,
 }
 
@@ -47,8 +46,8 @@ pub(super) struct Offer {
 
 impl Server {
     /// Returns at once; the server starts on the current tokio runtime.
-    pub fn start(settings: Settings, client_for: ClientFor) -> Arc<Self> {
-        let server = Arc::new(Self { settings, client_for, state: Mutex::default() });
+    pub fn start(settings: Settings) -> Arc<Self> {
+        let server = Arc::new(Self { settings, state: Mutex::default() });
         let waiting = Arc::downgrade(&server);
         tokio::spawn(async move {
             if let Some(server) = Weak::upgrade(&waiting) {
@@ -58,6 +57,7 @@ impl Server {
         server
     }
 
+    /// What it was started with.
     pub fn settings(&self) -> &Settings {
         &self.settings
     }
@@ -118,7 +118,7 @@ impl Server {
     async fn open(&self, state: &mut State) {
         let Settings { transport, startup_timeout, .. } = &self.settings;
         let greet = async |greeting| {
-            let connection = Connection::open(transport, self.client_for, greeting).await?;
+            let connection = Connection::open(transport, greeting).await?;
             Ok::<_, String>((connection.list().await?, connection))
         };
         let either = async {

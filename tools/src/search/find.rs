@@ -8,9 +8,11 @@ use super::walk::Walk;
 use crate::threads::blocking;
 use crate::{Effect, Tool, ToolContext, ToolError, ToolOutput, Workspace};
 
+/// `find`: finds paths by a glob.
 pub struct Find(Workspace);
 
 impl Find {
+    /// The tool for `workspace`.
     pub fn new(workspace: &Workspace) -> Self {
         Self(workspace.clone())
     }

@@ -22,9 +22,11 @@ const MAX_SHOWN_LINE: usize = 400;
 const MAX_LINE: usize = 64 << 20;
 const MAX_CONTEXT: usize = 100;
 
+/// `grep`: finds lines by a regular expression.
 pub struct Grep(Workspace);
 
 impl Grep {
+    /// The tool for `workspace`.
     pub fn new(workspace: &Workspace) -> Self {
         Self(workspace.clone())
     }

@@ -11,9 +11,11 @@ use crate::{Effect, Tool, ToolContext, ToolError, ToolOutput};
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(120);
 const MAX_TIMEOUT: Duration = Duration::from_secs(3_600);
 
+/// `bash`: runs a command, or starts it as a job.
 pub struct Bash(Shell);
 
 impl Bash {
+    /// The tool that runs its commands in `shell`.
     pub fn new(shell: &Shell) -> Self {
         Self(shell.clone())
     }

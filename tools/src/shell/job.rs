@@ -12,9 +12,11 @@ use crate::{Effect, Tool, ToolContext, ToolError, ToolOutput};
 
 const MAX_WAIT: Duration = Duration::from_secs(600);
 
+/// `job`: reads or stops a command that [`Bash`](crate::Bash) left running.
 pub struct Job(Shell);
 
 impl Job {
+    /// The tool for the jobs of `shell`.
     pub fn new(shell: &Shell) -> Self {
         Self(shell.clone())
     }

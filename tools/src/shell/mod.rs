@@ -79,11 +79,13 @@ impl Shell {
 
     /// Runs `command` as `context.grant` allows, until its shell exits. What it leaves running
     /// becomes a job. The result is an error unless the exit status is 0.
+    #[doc(hidden)]
     pub async fn run(&self, command: &str, timeout: Duration, context: &ToolContext) -> ToolOutput {
         self.start(command, timeout, false, context).await
     }
 
     /// A line for each job that is running: its id and its command.
+    #[doc(hidden)]
     pub fn jobs(&self) -> Vec<String> {
         let jobs = lock(&self.jobs.by_id);
         let running = jobs.iter().filter(|(_, job)| !job.stage().is_over());

@@ -20,7 +20,7 @@ const RESULTS: usize = 5;
 /// A passage that scores less than this share of the best one's score is noise.
 const WEAKEST: f32 = 0.2;
 
-/// The index is built at the first call. Clones share it.
+/// `read_doc`: searches a folder of documents. The first call builds an index, which clones share.
 #[derive(Clone)]
 pub struct ReadDoc {
     workspace: Workspace,
@@ -35,6 +35,7 @@ pub struct ReadDocArgs {
 }
 
 impl ReadDoc {
+    /// A relative `folder` starts at the working directory.
     pub fn new(workspace: &Workspace, folder: impl Into<PathBuf>) -> Self {
         Self { workspace: workspace.clone(), folder: folder.into(), library: Arc::default() }
     }

@@ -41,6 +41,7 @@ enum Failure {
 }
 
 impl Channel {
+    /// A chat service's incoming webhook. `url` is kept out of results and errors.
     pub fn webhook(name: impl Into<String>, service: Service, url: impl Into<String>) -> Self {
         Self {
             name: name.into(),
@@ -65,6 +66,7 @@ impl Channel {
     }
 }
 
+/// `send_notify`: sends a message to a [`Channel`], at most once.
 pub struct SendNotify {
     channels: Vec<Channel>,
     description: String,
@@ -83,6 +85,7 @@ pub struct SendNotifyArgs {
 }
 
 impl SendNotify {
+    /// The model chooses among `channels` by name.
     pub fn new(channels: impl IntoIterator<Item = Channel>) -> Self {
         let channels: Vec<_> = channels.into_iter().collect();
         let description = format!(

@@ -12,15 +12,21 @@ use super::Failure;
 use crate::assistant::http;
 use crate::tls;
 
+/// The kind of server behind a webhook.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum Service {
+    /// A Slack incoming webhook.
     Slack,
+    /// A Discord webhook.
     Discord,
+    /// A Feishu or Lark bot.
     #[serde(alias = "lark")]
     Feishu,
+    /// A DingTalk bot.
     DingTalk,
+    /// A WeCom bot.
     WeCom,
     /// Any server that takes `{"text": "…"}`.
     Webhook,

@@ -21,6 +21,7 @@ use crate::{Effect, Grant, HostPattern, Tool, ToolContext, ToolError, ToolOutput
 const MAX_BODY_BYTES: usize = 2 << 20;
 const MAX_REDIRECTS: usize = 10;
 
+/// `web_fetch`: gets a page as Markdown. By default it reaches only public addresses.
 pub struct WebFetch {
     private_hosts: Vec<HostPattern>,
     through_proxy: bool,

@@ -16,6 +16,7 @@ const RESULTS: usize = 8;
 const MAX_BODY_BYTES: usize = 4 << 20;
 const TIME_LIMIT: Duration = Duration::from_secs(30);
 
+/// `web_search`: searches the web through one service.
 pub struct WebSearch {
     provider: Provider,
     base_url: String,
@@ -36,6 +37,7 @@ pub struct WebSearchArgs {
 }
 
 impl WebSearch {
+    /// Searches with Tavily.
     pub fn tavily(key: impl Into<String>) -> Self {
         Self {
             provider: Provider::Tavily,
@@ -44,6 +46,7 @@ impl WebSearch {
         }
     }
 
+    /// Searches with Brave.
     pub fn brave(key: impl Into<String>) -> Self {
         Self {
             provider: Provider::Brave,
@@ -52,6 +55,7 @@ impl WebSearch {
         }
     }
 
+    /// Searches with a SearXNG server, which must have its `json` format on.
     pub fn searxng(base_url: impl Into<String>) -> Self {
         Self { provider: Provider::SearXNG, base_url: base_url.into(), key: String::new() }
     }

@@ -7,7 +7,8 @@ use std::path::{Path, PathBuf};
 use super::caches::Caches;
 use super::git::Repository;
 use super::holder::SHARED_MEMORY;
-use crate::{Confinement, Grant, PathPattern, ShellSettings, Workspace};
+use crate::path_pattern::PathPattern;
+use crate::{Confinement, Grant, ShellSettings, Workspace};
 
 /// What configures the agent, in each of the project's folders.
 const PROJECT_SETTINGS: [&str; 2] = [".agent", ".mcp.json"];
