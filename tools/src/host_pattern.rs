@@ -28,7 +28,10 @@ impl HostPattern {
             name.contains(['/', '*', '@', '?', '#']) || name.contains(':') && !name.ends_with(']');
         let url = Url::parse(&format!("http://{name}")).ok().filter(|_| !has_more);
         let host = url.as_ref().map(host_of).ok_or_else(|| {
-            ToolError::new(format!("`{pattern}` is not a host such as example.com or *.example.com, with no port or path"))
+            ToolError::new(format!(
+                "`{pattern}` is not a host such as example.com or *.example.com, with no \
+                 port or path"
+            ))
         })?;
         Ok(Self(if name == given { Hosts::Exactly(host) } else { Hosts::Below(host) }))
     }

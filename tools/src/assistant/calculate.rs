@@ -110,7 +110,8 @@ fn evaluate(expression: &str, stop: &Stop) -> Result<String, ToolError> {
         )),
         1..=MAX_RESULT_BYTES => Ok(result),
         length => Err(ToolError::new(format!(
-            "The result has {length} characters, over the limit of {MAX_RESULT_BYTES}. Ask for its log10, or for fewer places."
+            "The result has {length} characters, over the limit of {MAX_RESULT_BYTES}. \
+             Ask for its log10, or for fewer places."
         ))),
     }
 }
@@ -123,13 +124,19 @@ mod tests {
     use super::*;
 
     proptest! {
-        #![proptest_config(ProptestConfig { cases: 64, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
+        #![proptest_config(ProptestConfig {
+            cases: 64,
+            rng_seed: RngSeed::Fixed(1),
+            failure_persistence: None,
+            ..ProptestConfig::default()
+        })]
 
         #[test]
         fn whole_numbers_are_exact(a: i64, b: i64, c: i64) {
             let expression = checked(&format!("（{a}）*({b}) + ({c}) =")).unwrap();
             let expected = i128::from(a) * i128::from(b) + i128::from(c);
-            prop_assert_eq!(evaluate(&expression, &Stop(CancellationToken::new())).unwrap(), expected.to_string());
+            let result = evaluate(&expression, &Stop(CancellationToken::new())).unwrap();
+            prop_assert_eq!(result, expected.to_string());
         }
     }
 }

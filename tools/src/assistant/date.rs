@@ -126,7 +126,8 @@ fn parse_date(text: &str, now: &ZonedDateTime) -> Result<ZonedDateTime, ToolErro
 fn parse_span(text: &str) -> Result<Span, ToolError> {
     text.to_lowercase().replace(" and ", " ").parse().map_err(|_| {
         ToolError::new(format!(
-            "`{text}` is not a length of time. Write it as `1 month`, `-3 days` or `1 year 2 weeks`, largest unit first."
+            "`{text}` is not a length of time. Write it as `1 month`, `-3 days` or \
+             `1 year 2 weeks`, largest unit first."
         ))
     })
 }
@@ -150,7 +151,10 @@ fn parse_zone(text: &str) -> Result<TimeZone, ToolError> {
     match text.eq_ignore_ascii_case("local") {
         true => Ok(TimeZone::system()),
         false => fixed().or_else(|| TimeZone::get(&text.replace(' ', "_")).ok()).ok_or_else(|| {
-            ToolError::new(format!("`{text}` is not a time zone. Give a name such as Asia/Shanghai, or an offset such as UTC+8."))
+            ToolError::new(format!(
+                "`{text}` is not a time zone. Give a name such as Asia/Shanghai, or an \
+                 offset such as UTC+8."
+            ))
         }),
     }
 }
@@ -163,10 +167,16 @@ mod tests {
     use super::*;
 
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
+        #![proptest_config(ProptestConfig {
+            rng_seed: RngSeed::Fixed(1),
+            failure_persistence: None,
+            ..ProptestConfig::default()
+        })]
 
         #[test]
-        fn days_added_are_days_counted_across_clock_changes(days in -9_000..9_000, second in 0..2_000_000_000_i64) {
+        fn days_added_are_days_counted_across_clock_changes(
+            days in -9_000..9_000, second in 0..2_000_000_000_i64,
+        ) {
             let now = Timestamp::from_second(second).unwrap();
             let ask = |mut args: serde_json::Value| {
                 args["zone"] = "America/New_York".into();
@@ -177,7 +187,9 @@ mod tests {
         }
 
         #[test]
-        fn no_text_makes_a_parser_panic(text in "(UTC)?[-+]?[0-9:é]{0,5}|[0-9]{4}-[0-9]{2}-[0-9]{2}\\PC{0,9}|[0-9]{1,20} years") {
+        fn no_text_makes_a_parser_panic(
+            text in "(UTC)?[-+]?[0-9:é]{0,5}|[0-9]{4}-[0-9]{2}-[0-9]{2}\\PC{0,9}|[0-9]{1,20} years",
+        ) {
             let _ = (parse_zone(&text), parse_span(&text), parse_date(&text, &ZonedDateTime::default()));
         }
     }

@@ -64,7 +64,8 @@ impl Tool for WriteReport {
     }
 
     fn description(&self) -> &str {
-        "Save a Markdown report as a new file in the reports folder, and get its path. It never overwrites."
+        "Save a Markdown report as a new file in the reports folder, and get its path. \
+         It never overwrites."
     }
 
     fn effects(&self, args: &WriteReportArgs) -> Vec<Effect> {
@@ -158,13 +159,18 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
+        #![proptest_config(ProptestConfig {
+            rng_seed: RngSeed::Fixed(1),
+            failure_persistence: None,
+            ..ProptestConfig::default()
+        })]
 
         #[test]
         fn any_title_gives_one_plain_file_name(title in "(?s).{0,200}") {
             let stem = file_stem(&title);
             prop_assert!((1..=MAX_NAME_BYTES + 7).contains(&stem.len()) && !stem.starts_with('-'));
-            let unsafe_letter = |letter: char| letter.is_control() || "/\\.:*?\"<>| \u{202E}".contains(letter);
+            let unsafe_letter =
+                |letter: char| letter.is_control() || "/\\.:*?\"<>| \u{202E}".contains(letter);
             prop_assert!(!stem.contains(unsafe_letter));
         }
     }

@@ -102,14 +102,15 @@ impl Remote {
             };
             tokio::select! {
                 biased;
-                reply = &mut pending.rx => return match reply.unwrap_or(Err(ServiceError::TransportClosed)) {
-                    Ok(result) => Ok(serde_json::to_value(result).unwrap_or_default()),
-                    Err(error) => Err(self.failed(&connection.explain(&error).await)),
+                reply = &mut pending.rx => match reply.unwrap_or(Err(ServiceError::TransportClosed)) {
+                    Ok(result) => return Ok(serde_json::to_value(result).unwrap_or_default()),
+                    Err(error) => return Err(self.failed(&connection.explain(&error).await)),
                 },
                 () = context.cancel.cancelled() => break ToolError::interrupted(),
                 report = own_report => context.update(ToolOutput::text(progress(&report))).await,
                 () = sleep(limit) => break self.failed(&format!(
-                    "timed out after {limit:?} with no result or progress. The call may have had its effect"
+                    "timed out after {limit:?} with no result or progress. \
+                     The call may have had its effect"
                 )),
             }
         };

@@ -16,7 +16,7 @@ use rustix::process::{self, Pid, Signal, WaitOptions};
 use super::Cell;
 use super::forked::{Forked, before_exec};
 
-/// Between SIGTERM and SIGKILL: enough for git to remove its lock, and for make to remove a half-built file.
+/// Between SIGTERM and SIGKILL: enough for git to remove its lock, or make its half-built file.
 pub(super) const GRACE: Duration = Duration::from_millis(300);
 pub(super) const RECHECK: Duration = Duration::from_millis(10);
 

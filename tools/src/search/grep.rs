@@ -86,7 +86,10 @@ fn search(
         .crlf(true)
         .line_terminator(Some(b'\n'))
         .build(&args.pattern)
-        .map_err(|error| ToolError::new(format!("Invalid pattern: {error}\nA match lies within one line. For plain text, set literal.")))?;
+        .map_err(|error| {
+            let advice = "A match lies within one line. For plain text, set literal.";
+            ToolError::new(format!("Invalid pattern: {error}\n{advice}"))
+        })?;
     let around = args.context.unwrap_or(0).min(MAX_CONTEXT);
     let walk = Walk::new(workspace, context, args.path.as_deref(), args.glob.as_deref())?;
     let found = &Ranked::default();

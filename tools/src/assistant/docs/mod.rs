@@ -45,7 +45,8 @@ impl ReadDoc {
         let shown = self.workspace.display(&folder);
         if !folder.is_dir() {
             return Err(ToolError::new(format!(
-                "There is no folder {shown}. The user can name another as `docs` under [assistant] in config.toml."
+                "There is no folder {shown}. The user can name another as `docs` under \
+                 [assistant] in config.toml."
             )));
         }
         let mut library = self.library.lock().unwrap_or_else(|poisoned| {

@@ -125,14 +125,22 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(ProptestConfig { cases: 64, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
+        #![proptest_config(ProptestConfig {
+            cases: 64,
+            rng_seed: RngSeed::Fixed(1),
+            failure_persistence: None,
+            ..ProptestConfig::default()
+        })]
 
         #[test]
-        fn passages_are_bounded_and_lose_no_text(text in "((#{1,7} h|```|---|h|[x文 。]{0,900}x{201})?\n){0,12}") {
+        fn passages_are_bounded_and_lose_no_text(
+            text in "((#{1,7} h|```|---|h|[x文 。]{0,900}x{201})?\n){0,12}",
+        ) {
             let passages = split(&text, true);
             prop_assert!(passages.iter().all(|passage| passage.text.len() <= MAX_BYTES));
             let count = |text: &str| text.matches(['x', '文']).count();
-            prop_assert_eq!(passages.iter().map(|passage| count(&passage.text)).sum::<usize>(), count(&text));
+            let kept: usize = passages.iter().map(|passage| count(&passage.text)).sum();
+            prop_assert_eq!(kept, count(&text));
         }
     }
 }

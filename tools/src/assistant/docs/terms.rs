@@ -100,7 +100,14 @@ fn tokens(text: &str, mut take: impl FnMut(&str)) {
 
 /// Thai, kana, Han and Hangul.
 fn is_unspaced(letter: char) -> bool {
-    matches!(letter, '\u{E00}'..='\u{E7F}' | '\u{3040}'..='\u{30FF}' | '\u{3400}'..='\u{9FFF}' | '\u{AC00}'..='\u{D7AF}' | '\u{20000}'..='\u{3FFFF}')
+    matches!(
+        letter,
+        '\u{E00}'..='\u{E7F}'
+            | '\u{3040}'..='\u{30FF}'
+            | '\u{3400}'..='\u{9FFF}'
+            | '\u{AC00}'..='\u{D7AF}'
+            | '\u{20000}'..='\u{3FFFF}'
+    )
 }
 
 #[cfg(test)]

@@ -168,7 +168,8 @@ impl Tool for SendNotify {
         };
         let uncertain = |why: &str| {
             Err(ToolError::new(format!(
-                "The message may or may not have reached {name}: {why}. Do not send it again; tell the user."
+                "The message may or may not have reached {name}: {why}. Do not send it again; \
+                 tell the user."
             )))
         };
         let key = (name.clone(), message.to_owned());

@@ -174,7 +174,8 @@ mod tests {
         assert_eq!(
             url.query(),
             Some(
-                "access_token=t&timestamp=1700000000000&sign=jcUpW0QmtKduN03n4JqQ0PBosVjqnM8gU7fIIvsDmCM%3D"
+                "access_token=t&timestamp=1700000000000\
+                 &sign=jcUpW0QmtKduN03n4JqQ0PBosVjqnM8gU7fIIvsDmCM%3D"
             )
         );
     }

@@ -69,7 +69,8 @@ impl WebFetch {
             return Ok(());
         }
         Err(ToolError::new(format!(
-            "Refused: {host} has a private or local address. The user can list it in `allow_private` under [assistant] in config.toml."
+            "Refused: {host} has a private or local address. The user can list it in \
+             `allow_private` under [assistant] in config.toml."
         )))
     }
 
@@ -123,7 +124,8 @@ impl WebFetch {
                 |patterns: &[HostPattern]| patterns.iter().any(|pattern| pattern.matches(&host));
             if host != approved && (!among(&grant.open_hosts) || among(&grant.closed_hosts)) {
                 return Err(ToolError::new(format!(
-                    "The page redirects to another host, which needs its own permission. To go on, call web_fetch with {url}"
+                    "The page redirects to another host, which needs its own permission. \
+                     To go on, call web_fetch with {url}"
                 )));
             }
         }
