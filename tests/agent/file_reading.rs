@@ -185,5 +185,5 @@ fn a_listing_does_not_enter_a_denied_folder() {
     let project = Project::new();
     project.write("private/plan", "").write("public/plan", "");
     let results = project.call(&["--deny", "read(private)"], &[("ls", json!({ "depth": 2 }))]);
-    assert_eq!(results[0].0, "note.txt\nprivate/\npublic/\npublic/plan");
+    assert_eq!(results[0].0, ".git/\nnote.txt\nprivate/\npublic/\npublic/plan");
 }

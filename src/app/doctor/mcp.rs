@@ -2,14 +2,13 @@
 
 use std::time::Duration;
 
-use agent_tools::mcp::{Server, tools_of};
+use agent_tools::internal::mcp::{Server, tools_of};
 use futures_util::future::join_all;
 
 use super::Finding;
 use super::settings::Usable;
 use crate::app::mcp_config::{self, Entry, PROJECT_FILE};
 use crate::app::{Paths, permissions};
-use crate::model::tls;
 
 /// However long a `startup_timeout` is.
 const PATIENCE: Duration = Duration::from_secs(60);
@@ -47,7 +46,7 @@ async fn server(name: &str, entry: &Entry, paths: &Paths, usable: &Usable) -> Ve
     };
     let inherited = permissions::inherited(&usable.config, &usable.models);
     let server = match entry.settings(name, &paths.project, inherited) {
-        Ok(settings) => Server::start(settings, tls::client_for),
+        Ok(settings) => Server::start(settings),
         Err(why) => {
             let or_set = if why.contains("variable") { "Set it, or correct" } else { "Correct" };
             return vec![Finding::fault(format!("{name}: {why}."), format!("{or_set} {place}."))];

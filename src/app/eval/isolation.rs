@@ -5,7 +5,8 @@ use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use agent_tools::{Confinement, Grant, PathPattern, Shell, ShellSettings};
+use agent_tools::internal::PathPattern;
+use agent_tools::{Confinement, Grant, Shell, ShellSettings};
 
 use super::cannot;
 use super::scratch::{Scratch, Site};
