@@ -20,7 +20,7 @@ struct Cli {
     /// One run with no TUI: the answer goes to stdout, progress to stderr. Piped input is appended
     #[arg(short, long, global = true)]
     print: bool,
-    /// With -p: print every event as a line of JSON
+    /// With -p: print every event as a line of JSON. With eval, trace or doctor: print JSON
     #[arg(long, global = true)]
     json: bool,
     /// What -p does where a person would be asked
@@ -52,9 +52,50 @@ enum Command {
 const AFTER_HELP: &str = "Exit status: 0 answered, 1 provider or runtime failure, 2 usage or \
 configuration, 3 a limit, 4 paused for approval, 130 interrupted.";
 
+impl Cli {
+    /// Of a repeatable flag on both sides of a subcommand, clap keeps only the later values, which
+    /// would drop a `--deny`. So the subcommand goes first.
+    fn from_arguments() -> Self {
+        let mut arguments: Vec<_> = std::env::args_os().collect();
+        let cli = Self::parse_from(&arguments);
+        if cli.command.is_none() || !cli.prompt.is_empty() {
+            return cli;
+        }
+        let mut command = Self::command().ignore_errors(true);
+        let subcommand = (1..arguments.len()).find(|&last| {
+            let start = command.try_get_matches_from_mut(&arguments[..=last]);
+            start.is_ok_and(|matches| matches.subcommand().is_some())
+        });
+        arguments[1..=subcommand.unwrap_or(1)].rotate_right(1);
+        Self::parse_from(arguments)
+    }
+
+    /// Refuses flags that would be ignored.
+    fn check(&self) -> Result<(), SetupError> {
+        use Subcommand::{Doctor, Eval, Trace};
+        let prints_json = match &self.command {
+            Some(command) => matches!(command, Command::Work(Eval(_) | Trace(_) | Doctor)),
+            None => self.print,
+        };
+        let resumes = self.flags.r#continue || self.flags.resume.is_some();
+        let mistake = if self.command.is_some() && !self.prompt.is_empty() {
+            "A subcommand takes no prompt. If it is all one prompt, put it in quotes."
+        } else if self.json && !prints_json {
+            "--json needs -p, or the subcommand eval, trace or doctor."
+        } else if (self.approve || self.reject) && !(resumes && self.print) {
+            "--approve and --reject need -p, and -c or -r."
+        } else if self.approve && !self.prompt.is_empty() {
+            "--approve takes no prompt. Send that with -c afterwards."
+        } else {
+            return Ok(());
+        };
+        Err(SetupError::new(mistake))
+    }
+}
+
 /// The `agent` executable's `main`. Not part of the library's interface.
 pub fn command_line() -> ExitCode {
-    let cli = Cli::parse();
+    let cli = Cli::from_arguments();
     // One thread: a run mostly waits, and file work has a pool of its own.
     let status = match tokio::runtime::Builder::new_current_thread().enable_all().build() {
         Ok(runtime) => {
@@ -75,22 +116,11 @@ async fn run(mut cli: Cli) -> Result<u8, ui::Failure> {
         let front_end = if cli.print { "print" } else { "tui" };
         log_file::open(path, Cli::command().get_matches().subcommand_name().unwrap_or(front_end))?;
     }
+    cli.check()?;
     match cli.command {
         Some(Command::Work(command)) => return command.run(&cli.flags, cli.json).await,
         Some(Command::Manual(manual)) => return Ok(manual.print(Cli::command()).map(|()| 0)?),
         None => {}
-    }
-    if cli.json && !cli.print {
-        return Err(SetupError::new("--json needs -p.").into());
-    }
-    let resumes = cli.flags.r#continue || cli.flags.resume.is_some();
-    if (cli.approve || cli.reject) && !(resumes && cli.print) {
-        return Err(SetupError::new("--approve and --reject need -p, and -c or -r.").into());
-    }
-    if cli.approve && !cli.prompt.is_empty() {
-        return Err(
-            SetupError::new("--approve takes no prompt. Send that with -c afterwards.").into()
-        );
     }
     if cli.flags.resume.as_deref() == Some("") {
         cli.flags.resume = Some(ui::pick_session(!cli.print)?);

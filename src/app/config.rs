@@ -196,10 +196,13 @@ fn invalid(file: &Path, why: &dyn std::fmt::Display) -> SetupError {
 
 /// The keys and tables that the example file shows.
 fn known_keys() -> impl Iterator<Item = &'static str> {
-    let settings = EXAMPLE
-        .lines()
-        .filter_map(|line| line.strip_prefix('#').filter(|rest| !rest.starts_with(' ')));
-    settings.filter_map(|line| line.trim_start_matches('[').split([' ', '.', ']']).next())
+    let names = example_settings().filter_map(|line| line.split(' ').next());
+    names.flat_map(|name| name.trim_matches(['[', ']']).split('.'))
+}
+
+/// The example file's lines that are settings, without their `#`.
+fn example_settings() -> impl Iterator<Item = &'static str> {
+    EXAMPLE.lines().filter_map(|line| line.strip_prefix('#').filter(|rest| !rest.starts_with(' ')))
 }
 
 fn any_case<'de, D: Deserializer<'de>, T: serde::de::DeserializeOwned>(
@@ -216,4 +219,42 @@ pub(super) fn seconds<'de, D: Deserializer<'de>>(
     positive
         .map(Some)
         .ok_or_else(|| serde::de::Error::custom("expected a number of seconds above 0"))
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_aux::serde_introspection::serde_introspect as fields;
+
+    use super::*;
+    use crate::app::assistant_settings::{ChannelSettings, SearchSettings};
+    use crate::app::mcp_config::Entry;
+    use crate::model::wire::Quirks;
+
+    /// The keys of the tables at `path`, where `*` is any name.
+    fn keys_at<'a>(table: &'a Table, path: &[&str]) -> Vec<&'a str> {
+        let [step, rest @ ..] = path else { return table.keys().map(String::as_str).collect() };
+        let within = table.iter().filter(|(name, _)| *step == "*" || name == step);
+        within.filter_map(|(_, value)| value.as_table()).flat_map(|it| keys_at(it, rest)).collect()
+    }
+
+    #[test]
+    fn the_example_shows_every_setting() {
+        let example: Table = example_settings().collect::<Vec<_>>().join("\n").parse().unwrap();
+        let tables: [(&[&str], _); 9] = [
+            (&[], fields::<Config>()),
+            (&["assistant"], fields::<AssistantSettings>()),
+            (&["assistant", "search"], fields::<SearchSettings>()),
+            (&["assistant", "channels", "*"], fields::<ChannelSettings>()),
+            (&["mcp_servers", "*"], fields::<Entry>()),
+            (&["providers", "*"], fields::<Preset>()),
+            (&["providers", "*", "quirks"], fields::<Quirks>()),
+            (&["models", "*"], fields::<ModelFacts>()),
+            (&["models", "*", "price"], fields::<Rates>()),
+        ];
+        for (path, real) in tables {
+            let shown = keys_at(&example, path);
+            let missing: Vec<_> = real.iter().filter(|field| !shown.contains(field)).collect();
+            assert!(missing.is_empty(), "config.example.toml lacks {missing:?} in {path:?}");
+        }
+    }
 }

@@ -170,3 +170,23 @@ fn the_man_page_has_the_version_and_every_flag_and_subcommand() {
         words.filter(|word| word.starts_with("--")).for_each(|flag| assert_has(&page, flag));
     }
 }
+
+#[test]
+fn rules_on_both_sides_of_a_subcommand_all_count() {
+    let project = Project::new();
+    let doctor = |before: &str, after: &str| {
+        // The value of `--system-prompt` is no subcommand.
+        let args = ["--system-prompt", "doctor", "--deny", before, "doctor", "--deny", after];
+        Output::of(project.bare().args(args))
+    };
+    assert_has(doctor("read(first", "ls").exits(1).stdout, "read(first");
+    assert_has(doctor("ls", "read(second").exits(1).stdout, "read(second");
+}
+
+#[test]
+fn what_a_subcommand_would_ignore_is_refused() {
+    let project = Project::new();
+    let stderr = |args: &[&str]| Output::of(project.bare().args(args)).exits(2).stderr;
+    assert_has(stderr(&["models", "--json"]), "--json needs -p");
+    assert_has(stderr(&["count the", "-p", "sessions"]), "put it in quotes");
+}
