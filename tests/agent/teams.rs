@@ -279,3 +279,20 @@ fn piped_text_is_part_of_the_topic() {
     Output::of(project.command(&server).arg("/team write sum this up").stdin(piped)).exits(0);
     assert_has(server.request(0).last(), "sum this up\n\nthe code is 4271");
 }
+
+#[test]
+fn a_paused_plan_team_and_subagent_of_format_1_go_on() {
+    for log in [
+        include_str!("../fixtures/session-1-plan.jsonl"),
+        include_str!("../fixtures/session-1-team.jsonl"),
+        include_str!("../fixtures/session-1-subagent.jsonl"),
+    ] {
+        let (project, server) = (Project::new(), Server::new(|_| Reply::text("APPROVED")));
+        project.write("../state/sessions/old/0123456789ab.jsonl", log);
+        let output = project.run(&server, &["-r", "0123456789ab", "--approve"]).exits(0);
+        assert!(!output.stderr.contains("damaged"), "{}", output.stderr);
+        assert_eq!(project.read("made.txt"), "approved\n");
+        server.request(0).assert_valid_history();
+        assert_has(server.request(0).text, "EARLIER RESULT");
+    }
+}
