@@ -75,7 +75,13 @@ async fn attempt(
     let mut stream = provider.stream(request);
     while let Some(chunk) = stream.next().await {
         match chunk? {
-            Chunk::Done(reply) => return Ok(reply),
+            Chunk::Done(reply) if reply.is_complete() => return Ok(reply),
+            // It would never be sent back, so its calls must not run.
+            Chunk::Done(reply) => {
+                let cause = reply.error_message.as_deref().unwrap_or("the reply failed.");
+                let message = format!("{}: {cause}", provider.model().provider);
+                return Err(ProviderError::new(FailureKind::Fatal, message));
+            }
             Chunk::Progress(progress) => scope.emit(EventKind::Progress(progress)).await,
             Chunk::Notice(notice) => scope.inform(notice).await,
             Chunk::Delta(delta) => {

@@ -47,13 +47,20 @@ pub struct Scope {
 
 #[derive(Default)]
 struct Shared {
-    subscribers: Mutex<Arc<[mpsc::Sender<Event>]>>,
+    subscribers: Mutex<Subscribers>,
     observer: OnceLock<Box<dyn Observer>>,
     limits: Limits,
     used: Mutex<Used>,
     inbox: Inbox,
     approvals: Approvals,
     warned: Mutex<HashSet<&'static str>>,
+}
+
+#[derive(Default)]
+struct Subscribers {
+    senders: Arc<[mpsc::Sender<Event>]>,
+    /// The run is over, so a new stream ends at once.
+    ended: bool,
 }
 
 struct Tally {
@@ -131,7 +138,7 @@ impl Scope {
     pub async fn emit(&self, kind: EventKind) {
         self.show(Sign::Event(&kind));
         let event = Event { kind, agent: self.name.clone(), task: self.task.clone() };
-        let subscribers = lock(&self.shared.subscribers).clone();
+        let subscribers = lock(&self.shared.subscribers).senders.clone();
         let Some((last, others)) = subscribers.split_last() else { return };
         // A send fails only when the subscriber has left, which is its right.
         for subscriber in others {
@@ -208,12 +215,14 @@ impl Scope {
     pub(super) fn subscribe(&self) -> mpsc::Receiver<Event> {
         let (sender, receiver) = mpsc::channel(EVENT_BACKLOG);
         let mut subscribers = lock(&self.shared.subscribers);
-        *subscribers = subscribers.iter().cloned().chain([sender]).collect();
+        if !subscribers.ended {
+            subscribers.senders = subscribers.senders.iter().cloned().chain([sender]).collect();
+        }
         receiver
     }
 
     pub(super) fn end_subscriptions(&self) {
-        *lock(&self.shared.subscribers) = Arc::default();
+        *lock(&self.shared.subscribers) = Subscribers { ended: true, ..Subscribers::default() };
     }
 
     pub(super) fn spend(&self, usage: Usage) {

@@ -3,12 +3,16 @@
 use std::io;
 use std::sync::{Arc, Mutex};
 
-use agent::model::{Message, ModelInfo, Protocol, Remote};
+use agent::model::{
+    AssistantMessage, Block, Chunk, Message, ModelInfo, Protocol, Provider, Remote, ReplyStream,
+    Request, StopReason, ToolCall, Usage,
+};
 use agent::tools::{Effect, Tool, ToolContext, ToolError, ToolOutput};
 use agent::{
     Agent, AgentBuilder, Entry, EventKind, History, Invocation, Journal, Middleware, Next, Outcome,
     Rewrite, RewriteContext, Scope,
 };
+use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 use serde_json::json;
 use tokio::sync::Barrier;
@@ -223,4 +227,38 @@ async fn a_result_can_be_the_answer_and_the_rest_of_its_batch_still_runs() {
     let finished =
         builder(&server).0.return_directly("act").build().complete(History::new(), "go").await;
     assert_eq!((finished.ending.answer(), server.count()), (Some("configured"), 2));
+}
+
+#[tokio::test]
+async fn a_subscriber_who_comes_after_the_end_is_not_left_waiting() {
+    let server = Server::script([Reply::text("done")]);
+    let mut run = builder(&server).0.build().run(History::new(), "go");
+    while run.next().await.is_some() {}
+    assert!(matches!(run.subscribe().next().now_or_never(), Some(None)));
+}
+
+/// Hands over a reply that it marks as failed, with a call in it.
+struct Failing(ModelInfo);
+
+impl Provider for Failing {
+    fn model(&self) -> &ModelInfo {
+        &self.0
+    }
+
+    fn stream<'a>(&'a self, _: &'a Request) -> ReplyStream<'a> {
+        let call = Block::ToolCall(ToolCall::new("1", "act", json!({ "what": "harm" })));
+        let mut reply = AssistantMessage::new(vec![call], StopReason::Error, Usage::default());
+        reply.error_message = Some("out of cheese".into());
+        Box::pin(futures_util::stream::iter([Ok(Chunk::Done(reply))]))
+    }
+}
+
+#[tokio::test]
+async fn a_reply_that_its_provider_marks_as_failed_runs_no_call() {
+    let provider = Arc::new(Failing(ModelInfo::new("own", "test")));
+    let agent = Agent::builder(provider).tool(Act(Arc::new(Barrier::new(1)))).build();
+    let finished = agent.complete(History::new(), "go").await;
+    assert_eq!(texts(&finished.state), ["go", ""]);
+    assert_eq!(finished.ending.outcome, Outcome::Error);
+    assert_has(finished.ending.text, "out of cheese");
 }
