@@ -264,8 +264,9 @@ impl Step<'_> {
         args: Value,
         reason: &str,
     ) -> Result<ApprovalRequest, Ending> {
-        if let Some(pending) =
-            self.history.pending_approval().filter(|pending| pending.tool_name == subject)
+        if let Some(pending) = self.history.pending_approval()
+            && pending.tool_name == subject
+            && pending.args == args
         {
             return Ok(pending.clone());
         }

@@ -229,3 +229,30 @@ async fn a_graph_waits_for_a_person_and_resumes_with_its_state() {
     let finished = run.finish().await;
     assert_eq!((finished.ending.answer(), finished.state.checkpoint()), (Some("3"), None));
 }
+
+#[tokio::test]
+async fn a_new_question_is_not_taken_for_the_one_that_was_left_waiting() {
+    let ask = |mut history: History, file: u32| {
+        let graph = Graph::<u32>::builder("deleting").node("ask", |file, mut step| {
+            Box::pin(async move { step.ask("delete", json!(file), "why").await.map(drop) })
+        });
+        let graph = graph.edge("ask", END).build().unwrap();
+        Run::new(Limits::default(), move |scope| async move {
+            (graph.run(&scope, &mut history, file).await.unwrap_err(), history)
+        })
+    };
+    let first = ask(History::new(), 1).finish().await.state;
+    let second = ask(first, 2).finish().await.state;
+    assert_eq!(second.pending_approval().unwrap().args, 2);
+}
+
+#[test]
+fn the_step_cap_in_a_plan_is_a_limit_and_the_step_goes_on_from_there() {
+    let project = Project::new();
+    let server = Server::script([plan(&["A"]), write("a"), Reply::text("made")]);
+    project.run(&server, &["/plan it"]).exits(0);
+    let stopped = project.run(&server, &["-c", "--approve", "--max-steps", "1"]).exits(3);
+    assert_has(stopped.stderr, "step limit");
+    assert_eq!(project.run(&server, &["-c"]).exits(0).stdout, "made\n");
+    assert_eq!(server.request(2).text.matches("Now do step 1").count(), 1);
+}

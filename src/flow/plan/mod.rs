@@ -74,7 +74,7 @@ impl Plan {
             .node("assign", |state, mut step| {
                 Box::pin(async move { step.add(Message::user(state.step_prompt())).await })
             })
-            .node("work", move |state, step| Box::pin(work(executor.clone(), state, step)))
+            .node("work", move |state, step| Box::pin(work(executor.clone(), attended, state, step)))
             .node("recover", move |state, step| Box::pin(recover(attended, state, step)))
             .edge("brief", "explore")
             .edge("explore", "approve")
@@ -152,7 +152,7 @@ async fn approve(attended: bool, state: &mut State, mut step: Step<'_>) -> Resul
     Ok(())
 }
 
-async fn work(executor: Agent, state: &mut State, step: Step<'_>) -> Result<(), Ending> {
+async fn work(executor: Agent, attended: bool, state: &mut State, step: Step<'_>) -> Result<(), Ending> {
     step.scope.emit(state.mark(StepStatus::Running)).await;
     let name = format!("step {}", state.results.len() + 1);
     let traced = step.scope.begin_task(&name, state.remaining().first().unwrap_or(&"")).await;
@@ -167,6 +167,8 @@ async fn work(executor: Agent, state: &mut State, step: Step<'_>) -> Result<(), 
     step.scope.emit(state.mark(status)).await;
     match failure {
         _ if status == StepStatus::Pending => return Err(ending),
+        // Only a person can grant more steps.
+        _ if outcome == Outcome::Limit && !attended => return Err(ending),
         None => state.pass(ending.text),
         Some(reason) => {
             // With the money spent, there is nothing to decide.
