@@ -296,3 +296,15 @@ fn a_paused_plan_team_and_subagent_of_format_1_go_on() {
         assert_has(server.request(0).text, "EARLIER RESULT");
     }
 }
+
+#[test]
+fn a_call_that_was_approved_and_ran_is_not_offered_again_when_its_stage_starts_over() {
+    let stopped = [Reply::text("NOTES").sent(), write().sent(), Response::raw(401, "no")];
+    let server = Server::script(stopped.into_iter().chain(texts(["It is there.", "APPROVED"])));
+    let project = Project::new();
+    project.run(&server, &["--mode", "ask", "--on-ask", "pause", "/team code it"]).exits(4);
+    project.run(&server, &["-c", "--approve"]).exits(1);
+    std::fs::remove_file(project.path("made.txt")).unwrap();
+    project.run(&server, &["-c", "--on-ask", "pause"]).exits(0);
+    assert!(!project.path("made.txt").exists());
+}

@@ -51,6 +51,10 @@ struct State {
     paused: Option<(Value, String)>,
     #[serde(skip)]
     just_paused: bool,
+    /// The metadata with which the worker goes on. It is not stored: once the waiting call may have
+    /// run, a later process must not offer it again.
+    #[serde(skip)]
+    resume: Value,
 }
 
 impl Team {
@@ -123,7 +127,7 @@ impl Team {
         let Some((stage, worker)) = self.stages.get(state.at) else { return Ok(()) };
         let mut task = Task::new("", worker.name(), &stage.instruction);
         task.context = self.context(stage, state).await;
-        task.resume = state.paused.take().map(|(metadata, _)| metadata).unwrap_or_default();
+        task.resume = state.resume.take();
         let (result, report) = attempt(stage, &**worker, task, scope).await;
         if result.status == Outcome::Paused {
             (state.paused, state.just_paused) = (Some((result.metadata, result.output)), true);
@@ -246,9 +250,11 @@ async fn attempt(
 
 /// Makes a worker's open question the session's, so that a later process can answer it.
 async fn wait(state: &mut State, mut step: Step<'_>) -> Result<(), Ending> {
-    let Some((metadata, reason)) = state.paused.as_ref().filter(|_| state.just_paused) else {
+    let (metadata, reason) = state.paused.take().unwrap_or_default();
+    if !state.just_paused {
+        state.resume = metadata;
         return Ok(());
-    };
+    }
     if let Ok(request) = Box::deserialize(&metadata["approval"]) {
         step.record(Entry::Asked { request }).await?;
     }
