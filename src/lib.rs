@@ -23,6 +23,7 @@ mod app;
 mod cli;
 mod core;
 pub mod flow;
+mod lock;
 pub mod model;
 mod session;
 mod ui;

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use tokio::sync::oneshot;
 
-use super::scope::lock;
+use super::lock;
 
 /// A call that waits for a person. Answer it with `Control::answer`.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

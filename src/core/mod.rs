@@ -30,6 +30,7 @@ pub use hooks::{Invocation, Middleware, Next, Rewrite, RewriteContext, RewriteRe
 pub(crate) use observer::{Observer, Sign};
 pub use policy::{Mode, Policy, RuleError, Verdict};
 pub use run::{Control, Events, Finished, Run};
-pub(crate) use scope::lock;
 pub use scope::{Limits, Scope};
 pub use task::TaskReport;
+
+pub(crate) use crate::lock::lock;

@@ -1,7 +1,7 @@
 //! What all the agents of one run share: events, approvals, budget and cancel.
 
 use std::collections::HashSet;
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use agent_tools::ToolContext;
 use tokio::sync::mpsc;
@@ -9,7 +9,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::approval::Approvals;
 use super::inbox::Inbox;
-use super::{Answer, ApprovalRequest, Ending, Event, EventKind, Observer, Outcome, Severity, Sign};
+use super::{Answer, ApprovalRequest, Ending, Event, EventKind, Observer, Outcome, Severity, Sign, lock};
 use crate::model::Usage;
 
 /// A subscriber this far behind makes the run wait, so no event is lost and memory stays flat.
@@ -269,9 +269,4 @@ impl Scope {
     pub(crate) fn reset_steps(&self) {
         lock(&self.shared.used).steps = 0;
     }
-}
-
-/// The data behind the core's locks is valid after any panic, so a poisoned one is still used.
-pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

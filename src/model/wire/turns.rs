@@ -1,10 +1,11 @@
 //! The history in a protocol's terms. Each request repeats it, so its older part is encoded only once.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, PoisonError, Weak};
+use std::sync::{Arc, Mutex, Weak};
 
 use serde_json::Value;
 
+use crate::lock::lock;
 use crate::model::Message;
 
 /// The newest rounds stay open to change, since they take the cache marks.
@@ -71,7 +72,7 @@ impl Rounds {
         let mut rounds = messages.chunk_by(|earlier, later| is_reply(earlier) || !is_reply(later));
         let open: usize = rounds.by_ref().rev().take(OPEN_ROUNDS).map(<[_]>::len).sum();
 
-        let mut kept = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut kept = lock(&self.0);
         kept.retain(|_, round| round.messages.iter().all(|message| message.strong_count() > 0));
         let settle = |round: &[Arc<Message>]| {
             let key = Arc::as_ptr(&round[0]).addr();
