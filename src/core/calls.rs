@@ -8,7 +8,7 @@ use agent_tools::{AnyTool, Content, Grant, ToolContext, ToolOutput};
 use futures_util::{FutureExt, StreamExt, stream};
 use tokio::sync::mpsc;
 
-use super::conversation::{Conversation, saving_failed};
+use super::conversation::Conversation;
 use super::gate::{Cleared, Gated, crashed};
 use super::{Ending, EventKind, Invocation, Next};
 use crate::model::{Message, ToolCall, ToolResultMessage};
@@ -42,7 +42,7 @@ impl Conversation<'_> {
                     Ok(cleared) if cleared.is_barrier() => {
                         if group.is_empty() {
                             group.push(self.approve(cleared).await?);
-                            self.history.sync().await.map_err(saving_failed)?;
+                            self.history.sync().await?;
                         }
                         break;
                     }

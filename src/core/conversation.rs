@@ -100,7 +100,7 @@ impl Conversation<'_> {
         *usage = reply.usage;
         let (text, stop_reason) = (reply.text(), reply.stop_reason);
         let calls: Vec<_> = reply.calls().cloned().collect();
-        self.end_message(Arc::new(reply.into())).await?;
+        self.history.end_message(Arc::new(reply.into()), self.scope).await?;
 
         if calls.is_empty() {
             if text.trim().is_empty() {
@@ -158,7 +158,7 @@ impl Conversation<'_> {
                 }
             }
         };
-        self.end_message(Arc::new(unfinished.into())).await?;
+        self.history.end_message(Arc::new(unfinished.into()), self.scope).await?;
         Err(ending)
     }
 
@@ -169,7 +169,7 @@ impl Conversation<'_> {
             let (request, provider) = (&self.agent.request(self.history), &*self.agent.provider);
             let context = RewriteContext { reason: &reason, request, provider, scope: self.scope };
             if let Some(messages) = hook.rewrite(context).await {
-                self.record(Entry::Rewrite { messages }).await?;
+                self.history.commit(Entry::Rewrite { messages }).await?;
                 rewritten = true;
             }
         }
@@ -188,19 +188,7 @@ impl Conversation<'_> {
     }
 
     pub(super) async fn add(&mut self, message: Message) -> Result<(), Ending> {
-        let message = Arc::new(message);
-        self.scope.emit(EventKind::MessageStart { message: message.clone() }).await;
-        self.end_message(message).await
-    }
-
-    async fn end_message(&mut self, message: Arc<Message>) -> Result<(), Ending> {
-        self.record(Entry::Message { message: message.clone() }).await?;
-        self.scope.emit(EventKind::MessageEnd { message }).await;
-        Ok(())
-    }
-
-    pub(super) async fn record(&mut self, entry: Entry) -> Result<(), Ending> {
-        self.history.record(entry).await.map_err(saving_failed)
+        self.history.add(message, self.scope).await
     }
 
     fn empty_twice(&self, reason: StopReason) -> Ending {
@@ -213,10 +201,4 @@ impl Conversation<'_> {
         let model = self.agent.provider.model().name();
         Ending::error(format!("{model} sent an empty reply twice. {advice}."))
     }
-}
-
-pub(crate) fn saving_failed(error: std::io::Error) -> Ending {
-    Ending::error(format!(
-        "Saving the session failed: {error}. The run stopped, so that nothing happens unrecorded."
-    ))
 }

@@ -98,7 +98,7 @@ impl<'a> Conversation<'a> {
         };
         match pending {
             Some(id) => request.id = id,
-            None => self.record(Entry::Asked { request: Box::new(request.clone()) }).await?,
+            None => self.history.commit(Entry::Asked { request: Box::new(request.clone()) }).await?,
         }
         let answer = match self.scope.ask(&request).await {
             // The call gets its result as any other that a cancel overtakes.
@@ -106,7 +106,7 @@ impl<'a> Conversation<'a> {
             Some(Answer::Pause) => return Err(paused(&request)),
             Some(answer) => answer,
         };
-        self.record(Entry::Answered { request: request.id, answer: answer.clone() }).await?;
+        self.history.commit(Entry::Answered { request: request.id, answer: answer.clone() }).await?;
         Ok(match answer {
             Answer::Deny(words) | Answer::Reply(words) => Err(ToolOutput::error(format!(
                 "Permission denied: this needs approval, as {}, and it was rejected. {words}",
@@ -134,7 +134,7 @@ impl<'a> Conversation<'a> {
         let Some((mut request, state)) = self.scope.take_handed_over() else { return Ok(()) };
         let ending = paused(&request);
         request.delegated = Some(Delegated { call: call.id.clone(), state });
-        self.record(Entry::Asked { request: Box::new(request) }).await?;
+        self.history.commit(Entry::Asked { request: Box::new(request) }).await?;
         Err(ending)
     }
 
@@ -146,7 +146,7 @@ impl<'a> Conversation<'a> {
         else {
             return Ok(());
         };
-        self.record(Entry::Answered { request: request.id.clone(), answer: Answer::Pause }).await?;
+        self.history.commit(Entry::Answered { request: request.id.clone(), answer: Answer::Pause }).await?;
         self.scope.hand_over(request, delegated.state);
         Ok(())
     }

@@ -7,7 +7,7 @@ use agent_tools::internal::SeenFiles;
 use futures_util::future::BoxFuture;
 use serde::{Deserialize, Serialize};
 
-use super::{Answer, ApprovalRequest};
+use super::{Answer, ApprovalRequest, Ending, EventKind, Scope};
 use crate::model::{Message, ToolCall};
 
 /// One fact of a conversation.
@@ -111,9 +111,28 @@ impl History {
         Ok(())
     }
 
-    pub(crate) async fn sync(&self) -> io::Result<()> {
+    /// As [`Self::record`], within a run, which a failure ends.
+    pub(crate) async fn commit(&mut self, entry: Entry) -> Result<(), Ending> {
+        self.record(entry).await.map_err(saving_failed)
+    }
+
+    /// Commits a whole message, with its events.
+    pub(crate) async fn add(&mut self, message: Message, scope: &Scope) -> Result<(), Ending> {
+        let message = Arc::new(message);
+        scope.emit(EventKind::MessageStart { message: message.clone() }).await;
+        self.end_message(message, scope).await
+    }
+
+    /// Commits a message whose start has been announced.
+    pub(super) async fn end_message(&mut self, message: Arc<Message>, scope: &Scope) -> Result<(), Ending> {
+        self.commit(Entry::Message { message: message.clone() }).await?;
+        scope.emit(EventKind::MessageEnd { message }).await;
+        Ok(())
+    }
+
+    pub(super) async fn sync(&self) -> Result<(), Ending> {
         match &self.journal {
-            Some(journal) => journal.sync().await,
+            Some(journal) => journal.sync().await.map_err(saving_failed),
             None => Ok(()),
         }
     }
@@ -162,7 +181,6 @@ impl History {
             Entry::Asked { request } => self.pending = Some(request),
             Entry::Answered { .. } => {}
             Entry::Checkpoint { checkpoint } => self.checkpoint = checkpoint,
-
             Entry::Message { message } => self.push(message),
             Entry::Rewrite { messages } => {
                 self.messages.clear();
@@ -186,4 +204,10 @@ impl FromIterator<Entry> for History {
         entries.into_iter().for_each(|entry| history.fold(entry));
         history
     }
+}
+
+pub(crate) fn saving_failed(error: io::Error) -> Ending {
+    Ending::error(format!(
+        "Saving the session failed: {error}. The run stopped, so that nothing happens unrecorded."
+    ))
 }

@@ -22,7 +22,7 @@ mod task;
 pub use agent::{Agent, AgentBuilder};
 pub use approval::{Answer, ApprovalRequest};
 pub(crate) use ask::{Failure, ask};
-pub(crate) use conversation::saving_failed;
+pub(crate) use history::saving_failed;
 pub use ending::{Ending, Outcome};
 pub use event::{Event, EventKind, PlanStep, Severity, StepStatus};
 pub use history::{Checkpoint, Entry, History, Journal};

@@ -48,7 +48,7 @@ impl Conversation<'_> {
             .collect();
         if changed {
             self.scope.warn(format!("{} Going on without the {what}.", error.message)).await;
-            self.record(Entry::Rewrite { messages }).await?;
+            self.history.commit(Entry::Rewrite { messages }).await?;
         }
         Ok(changed)
     }

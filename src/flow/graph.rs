@@ -216,7 +216,7 @@ impl<S: Serialize + DeserializeOwned + Send> Graph<S> {
                 next: at.into(),
                 state: stored,
             });
-            history.record(Entry::Checkpoint { checkpoint }).await.map_err(saving_failed)?;
+            history.commit(Entry::Checkpoint { checkpoint }).await?;
         }
         Ok(state)
     }
@@ -232,11 +232,7 @@ pub struct Step<'a> {
 impl Step<'_> {
     /// Adds a message to the history, with its events.
     pub async fn add(&mut self, message: Message) -> Result<(), Ending> {
-        let message = std::sync::Arc::new(message);
-        self.record(Entry::Message { message: message.clone() }).await?;
-        self.scope.emit(EventKind::MessageStart { message: message.clone() }).await;
-        self.scope.emit(EventKind::MessageEnd { message }).await;
-        Ok(())
+        self.history.add(message, self.scope).await
     }
 
     /// Waits for a person. If they pause, the graph stops, and on a resume the node runs again up
@@ -250,10 +246,10 @@ impl Step<'_> {
         let request = self.put(subject, args, reason).await?;
         match self.scope.ask(&request).await.ok_or_else(Ending::interrupted)? {
             Answer::Pause => Err(Ending::new(Outcome::Paused, format!("Paused: {reason}."))),
-            answer => self
-                .record(Entry::Answered { request: request.id, answer: answer.clone() })
-                .await
-                .map(|()| answer),
+            answer => {
+                let answered = Entry::Answered { request: request.id, answer: answer.clone() };
+                self.history.commit(answered).await.map(|()| answer)
+            }
         }
     }
 
@@ -271,10 +267,7 @@ impl Step<'_> {
             return Ok(pending.clone());
         }
         let request = ApprovalRequest::question(subject, args, reason);
-        self.record(Entry::Asked { request: Box::new(request.clone()) }).await.map(|()| request)
-    }
-
-    pub(super) async fn record(&mut self, entry: Entry) -> Result<(), Ending> {
-        self.history.record(entry).await.map_err(saving_failed)
+        self.history.commit(Entry::Asked { request: Box::new(request.clone()) }).await?;
+        Ok(request)
     }
 }

@@ -144,7 +144,7 @@ async fn approve(attended: bool, state: &mut State, mut step: Step<'_>) -> Resul
                 let standing =
                     step.history.messages().iter().filter(|message| message.topic().is_some());
                 let messages = standing.map(Arc::clone).collect();
-                step.record(Entry::Rewrite { messages }).await?;
+                step.history.commit(Entry::Rewrite { messages }).await?;
             }
         }
         _ => {}

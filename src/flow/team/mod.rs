@@ -16,7 +16,7 @@ use serde_json::Value;
 pub use self::stage::{Stage, TeamError};
 pub use self::worker::{AgentWorker, Task, TaskResult, Worker};
 use super::{END, Graph, Step};
-use crate::core::{Ending, Entry, History, Outcome, Scope, TaskReport};
+use crate::core::{Ending, Entry, EventKind, History, Outcome, Scope, TaskReport};
 use crate::model::{AssistantMessage, Block, Message, StopReason, Usage};
 
 const ATTEMPTS: u32 = 3;
@@ -249,28 +249,28 @@ async fn attempt(
 }
 
 /// Makes a worker's open question the session's, so that a later process can answer it.
-async fn wait(state: &mut State, mut step: Step<'_>) -> Result<(), Ending> {
+async fn wait(state: &mut State, step: Step<'_>) -> Result<(), Ending> {
     let (metadata, reason) = state.paused.take().unwrap_or_default();
     if !state.just_paused {
         state.resume = metadata;
         return Ok(());
     }
     if let Ok(request) = Box::deserialize(&metadata["approval"]) {
-        step.record(Entry::Asked { request }).await?;
+        step.history.commit(Entry::Asked { request }).await?;
     }
     Err(Ending::new(Outcome::Paused, reason))
 }
 
-async fn finish(state: &mut State, mut step: Step<'_>) -> Result<(), Ending> {
+async fn finish(state: &mut State, step: Step<'_>) -> Result<(), Ending> {
     show_trace(state, step.scope).await;
     // So that the conversation can go on about the result.
     let result =
         AssistantMessage::new(vec![Block::text(&state.answer)], StopReason::Stop, Usage::default());
-    step.record(Message::from(result).into()).await
+    step.history.commit(Message::from(result).into()).await
 }
 
 async fn show_trace(state: &State, scope: &Scope) {
-    scope.emit(crate::core::EventKind::TeamTrace { tasks: state.trace.clone() }).await;
+    scope.emit(EventKind::TeamTrace { tasks: state.trace.clone() }).await;
 }
 
 fn ended(result: Result<State, Ending>) -> Ending {
