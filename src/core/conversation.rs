@@ -8,7 +8,7 @@ use super::repetition::Repetition;
 use super::{
     AgentBuilder, Ending, Entry, EventKind, History, RewriteContext, RewriteReason, Scope,
 };
-use crate::model::{AssistantMessage, Message, StopReason, Usage};
+use crate::model::{AssistantMessage, Message, Request, StopReason, Usage};
 
 /// How often one request may be mended, by compaction for one, and sent again.
 const MAX_RECOVERIES: usize = 4;
@@ -125,7 +125,8 @@ impl Conversation<'_> {
 
     /// Asks the model. A failed or interrupted reply is recorded here, as such.
     async fn reply(&mut self) -> Result<AssistantMessage, Ending> {
-        self.rewrite(RewriteReason::BeforeRequest).await?;
+        let mut request = self.agent.request(self.history);
+        self.offer(&mut request, RewriteReason::BeforeRequest).await?;
         let model = self.agent.provider.model();
         let blank = |reason| AssistantMessage::new(Vec::new(), reason, Usage::default()).by(model);
         let message = Arc::new(blank(StopReason::Stop).into());
@@ -133,7 +134,6 @@ impl Conversation<'_> {
 
         let mut recoveries = 0;
         let (unfinished, ending) = loop {
-            let mut request = self.agent.request(self.history);
             self.agent.modifiers.iter().for_each(|modify| modify(&mut request));
             match ask(&*self.agent.provider, request, self.scope, true).await {
                 Ok(reply) => {
@@ -151,6 +151,7 @@ impl Conversation<'_> {
                             ending,
                         );
                     }
+                    request = self.agent.request(self.history);
                 }
                 Err(Failure::Cancelled(content)) => {
                     let aborted = AssistantMessage { content, ..blank(StopReason::Aborted) };
@@ -164,11 +165,17 @@ impl Conversation<'_> {
 
     /// Offers the history to each rewrite hook, and says whether any took it.
     pub(super) async fn rewrite(&mut self, reason: RewriteReason) -> Result<bool, Ending> {
-        let mut rewritten = false;
+        let mut request = self.agent.request(self.history);
+        self.offer(&mut request, reason).await
+    }
+
+    /// As [`Self::rewrite`]. `request` is the next one, and is kept up to date.
+    async fn offer(&mut self, request: &mut Request, reason: RewriteReason) -> Result<bool, Ending> {
+        let (provider, scope, mut rewritten) = (&*self.agent.provider, self.scope, false);
         for hook in &self.agent.rewrites {
-            let (request, provider) = (&self.agent.request(self.history), &*self.agent.provider);
-            let context = RewriteContext { reason: &reason, request, provider, scope: self.scope };
+            let context = RewriteContext { reason: &reason, request, provider, scope };
             if let Some(messages) = hook.rewrite(context).await {
+                request.messages.clone_from(&messages);
                 self.history.commit(Entry::Rewrite { messages }).await?;
                 rewritten = true;
             }

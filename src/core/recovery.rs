@@ -15,8 +15,7 @@ impl Conversation<'_> {
         if !(2_000..40_000).contains(&counted) || model.small {
             return;
         }
-        let request = self.agent.request(self.history);
-        let sent = estimate::fixed(&request) + estimate::messages(&request.messages);
+        let sent = estimate::fixed(&self.agent.template) + estimate::messages(self.history.messages());
         if counted * 2 < sent {
             let warning = format!(
                 "{} counted {counted} prompt tokens of about {sent} sent, so the server seems to truncate the \
