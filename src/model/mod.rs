@@ -1,5 +1,6 @@
 //! Messages, the `Provider` trait and the providers.
 
+mod block;
 pub(crate) mod catalogue;
 mod error;
 pub(crate) mod estimate;
@@ -16,12 +17,13 @@ mod usage;
 pub(crate) mod wire;
 
 pub(crate) use agent_tools::internal::tls;
+pub use block::{Block, Replay, ToolCall};
 pub use error::{FailureKind, ProviderError};
 pub(crate) use info::Rates;
 pub use info::{ModelInfo, Price};
 pub(crate) use message::now_ms;
 pub use message::{
-    AssistantMessage, Block, Message, Replay, StopReason, ToolCall, ToolResultMessage, UserMessage,
+    AssistantMessage, Message, StopReason, ToolResultMessage, UserMessage,
 };
 pub use provider::{
     Chunk, Delta, Progress, ProgressUnit, Provider, ReplyStream, Request, Thinking, ToolSpec,

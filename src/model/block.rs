@@ -1,0 +1,111 @@
+//! The parts of a reply: text, reasoning and calls.
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+/// One part of a reply.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "type", rename_all = "camelCase")]
+#[non_exhaustive]
+pub enum Block {
+    #[non_exhaustive]
+    Text {
+        text: String,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        replay: Option<Replay>,
+    },
+    #[non_exhaustive]
+    Thinking {
+        thinking: String,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        replay: Option<Replay>,
+    },
+    ToolCall(ToolCall),
+}
+
+impl Block {
+    pub fn text(text: impl Into<String>) -> Self {
+        Self::Text { text: text.into(), replay: None }
+    }
+
+    pub fn thinking(thinking: impl Into<String>) -> Self {
+        Self::Thinking { thinking: thinking.into(), replay: None }
+    }
+
+    pub fn as_text(&self) -> Option<&str> {
+        match self {
+            Self::Text { text, .. } => Some(text),
+            _ => None,
+        }
+    }
+
+    pub fn replay(&self) -> Option<&Replay> {
+        match self {
+            Self::Text { replay, .. } | Self::Thinking { replay, .. } => replay.as_ref(),
+            Self::ToolCall(call) => call.replay.as_ref(),
+        }
+    }
+
+    pub fn replay_mut(&mut self) -> &mut Option<Replay> {
+        match self {
+            Self::Text { replay, .. } | Self::Thinking { replay, .. } => replay,
+            Self::ToolCall(call) => &mut call.replay,
+        }
+    }
+}
+
+/// Data that a provider wants back with a block. Only the model that made it ever gets it.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub enum Replay {
+    /// Valid only while everything before the reply is unchanged.
+    Signed(Value),
+    /// Valid wherever the reply stands.
+    Plain(Value),
+}
+
+impl Replay {
+    pub fn data(&self) -> &Value {
+        let (Self::Signed(data) | Self::Plain(data)) = self;
+        data
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct ToolCall {
+    pub id: String,
+    pub name: String,
+    /// Always a JSON object, so that any provider takes it back.
+    pub arguments: Value,
+    /// Why the arguments could not be read. Such a call never runs.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub malformed: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub replay: Option<Replay>,
+}
+
+impl ToolCall {
+    /// An empty or repeated `id` is fine: the core replaces it.
+    pub fn new(id: impl Into<String>, name: impl Into<String>, arguments: Value) -> Self {
+        let (arguments, malformed) = match arguments {
+            Value::Object(_) => (arguments, None),
+            Value::Null => (serde_json::json!({}), None),
+            _ => (serde_json::json!({}), Some("they are not a JSON object".into())),
+        };
+        Self { id: id.into(), name: name.into(), arguments, malformed, replay: None }
+    }
+
+    /// A call whose arguments came as JSON text. No text at all means no arguments.
+    pub fn parse(id: impl Into<String>, name: impl Into<String>, arguments: &str) -> Self {
+        match serde_json::from_str(arguments) {
+            Ok(arguments) => Self::new(id, name, arguments),
+            Err(_) if arguments.trim().is_empty() => Self::new(id, name, Value::Null),
+            Err(error) => Self {
+                malformed: Some(format!("they are not valid JSON ({error})")),
+                ..Self::new(id, name, Value::Null)
+            },
+        }
+    }
+}
