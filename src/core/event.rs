@@ -40,8 +40,10 @@ pub enum EventKind {
         cwd: String,
         model: String,
     },
+    #[non_exhaustive]
     AgentStart,
     /// A turn is one model request and its calls.
+    #[non_exhaustive]
     TurnStart,
     #[non_exhaustive]
     MessageStart {
@@ -187,17 +189,13 @@ pub struct PlanStep {
     pub status: StepStatus,
 }
 
-#[derive(
-    Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema,
-)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum StepStatus {
     #[default]
     Pending,
-    #[serde(alias = "in_progress")]
     Running,
-    #[serde(alias = "completed")]
     Done,
     Failed,
 }

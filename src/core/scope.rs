@@ -24,7 +24,7 @@ pub struct Limits {
     /// US dollars.
     pub max_cost: Option<f64>,
     /// What earlier runs have used of `max_cost`.
-    pub spent: f64,
+    pub(crate) spent: f64,
 }
 
 impl Default for Limits {
@@ -135,7 +135,7 @@ impl Scope {
         self.shared.observer.get().inspect(|observer| observer.observe(self, sign));
     }
 
-    pub async fn emit(&self, kind: EventKind) {
+    pub(crate) async fn emit(&self, kind: EventKind) {
         self.show(Sign::Event(&kind));
         let event = Event { kind, agent: self.name.clone(), task: self.task.clone() };
         let subscribers = lock(&self.shared.subscribers).senders.clone();

@@ -32,7 +32,35 @@ enum Item {
 #[derive(Deserialize, JsonSchema)]
 struct Detailed {
     title: String,
-    status: Option<StepStatus>,
+    status: Option<Status>,
+}
+
+// As models write it. A doc comment here would be sent with every request.
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+enum Status {
+    Pending,
+    #[serde(alias = "in_progress")]
+    Running,
+    #[serde(alias = "completed")]
+    Done,
+    Failed,
+}
+
+impl From<Item> for PlanStep {
+    fn from(item: Item) -> Self {
+        let (title, status) = match item {
+            Item::Title(title) => (title, None),
+            Item::Detailed(Detailed { title, status }) => (title, status),
+        };
+        let status = match status {
+            None | Some(Status::Pending) => StepStatus::Pending,
+            Some(Status::Running) => StepStatus::Running,
+            Some(Status::Done) => StepStatus::Done,
+            Some(Status::Failed) => StepStatus::Failed,
+        };
+        Self { title, status }
+    }
 }
 
 impl Tool for Todo {
@@ -58,13 +86,7 @@ impl Tool for Todo {
         if self.muted {
             return Ok(ToolOutput::text("The plan has its own checklist. Just do your step."));
         }
-        let step = |item| match item {
-            Item::Title(title) => PlanStep { title, status: StepStatus::Pending },
-            Item::Detailed(Detailed { title, status }) => {
-                PlanStep { title, status: status.unwrap_or_default() }
-            }
-        };
-        let steps: Vec<PlanStep> = args.steps.into_iter().map(step).collect();
+        let steps: Vec<PlanStep> = args.steps.into_iter().map(PlanStep::from).collect();
         let done = steps.iter().filter(|step| step.status == StepStatus::Done).count();
         let summary = format!("{done} of {} done.", steps.len());
         scope_of(&context)?.emit(EventKind::PlanUpdate { steps }).await;

@@ -18,10 +18,10 @@ pub struct ModelInfo {
     /// Whether the model reasons; `None` if nobody knows.
     pub reasoning: Option<bool>,
     /// The vendor's names for the reasoning efforts that the model takes; empty if unknown.
-    pub efforts: Vec<String>,
+    pub(crate) efforts: Vec<String>,
     pub price: Option<Price>,
     /// A long prompt or many tools confuse this model, so it gets the least that will do.
-    pub small: bool,
+    pub(crate) small: bool,
     /// The provider takes only call ids of nine letters or digits.
     pub(crate) short_call_ids: bool,
 }

@@ -27,7 +27,7 @@ impl Message {
     }
 
     /// A note that holds until a newer one has the same topic. Compaction keeps it word for word.
-    pub fn standing_note(topic: impl Into<String>, text: impl Into<String>) -> Self {
+    pub(crate) fn standing_note(topic: impl Into<String>, text: impl Into<String>) -> Self {
         let note = UserMessage::new(vec![Content::text(text)]);
         Self::User(UserMessage { synthetic: true, topic: Some(topic.into()), ..note })
     }
@@ -95,7 +95,7 @@ pub struct UserMessage {
     pub synthetic: bool,
     /// See [`Message::standing_note`].
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub topic: Option<String>,
+    pub(crate) topic: Option<String>,
     /// Milliseconds since the Unix epoch.
     pub timestamp: u64,
 }

@@ -3,6 +3,7 @@
 use std::io;
 use std::sync::{Arc, Mutex};
 
+use agent::flow::{AgentWorker, Subagent};
 use agent::model::{
     AssistantMessage, Block, Chunk, Message, ModelInfo, Protocol, Provider, Remote, ReplyStream,
     Request, StopReason, ToolCall, Usage,
@@ -261,4 +262,15 @@ async fn a_reply_that_its_provider_marks_as_failed_runs_no_call() {
     assert_eq!(texts(&finished.state), ["go", ""]);
     assert_eq!(finished.ending.outcome, Outcome::Error);
     assert_has(finished.ending.text, "out of cheese");
+}
+
+#[tokio::test]
+async fn a_subagent_of_ones_own_is_described_to_the_model_and_reports_back() {
+    let delegate = Reply::call("subagent", json!({ "task": "count" }));
+    let server = Server::script([delegate, Reply::text("three"), Reply::text("done")]);
+    let builder = builder(&server).0;
+    let worker = AgentWorker::new("counter", builder.clone().build()).described("Counts things");
+    builder.tool(Subagent::new(Arc::new(worker))).build().complete(History::new(), "go").await;
+    assert_has(server.request(0).text, "counter: Counts things");
+    assert_eq!((server.request(1).last(), server.request(2).last()), ("count", "three"));
 }

@@ -106,13 +106,19 @@ impl TaskResult {
 #[must_use]
 pub struct AgentWorker {
     name: String,
+    description: String,
     agent: Agent,
     read_only: bool,
 }
 
 impl AgentWorker {
     pub fn new(name: impl Into<String>, agent: Agent) -> Self {
-        Self { name: name.into(), agent, read_only: false }
+        Self { name: name.into(), description: String::new(), agent, read_only: false }
+    }
+
+    /// Sets [`Worker::description`].
+    pub fn described(self, description: impl Into<String>) -> Self {
+        Self { description: description.into(), ..self }
     }
 
     pub fn read_only(self) -> Self {
@@ -123,6 +129,10 @@ impl AgentWorker {
 impl Worker for AgentWorker {
     fn name(&self) -> &str {
         &self.name
+    }
+
+    fn description(&self) -> &str {
+        &self.description
     }
 
     fn is_read_only(&self) -> bool {
