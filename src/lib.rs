@@ -18,6 +18,19 @@
 //! # Ok(())
 //! # }
 //! ```
+//!
+//! | To | Use |
+//! |---|---|
+//! | Add a model or a tool | [`model::Provider`], [`tools::Tool`] |
+//! | Store a conversation | [`Journal`], [`History`] |
+//! | Step into the loop | [`Rewrite`], [`AgentBuilder::modify`], [`Middleware`] |
+//! | Have a person decide | [`Policy`], [`Control`] |
+//! | Combine runs | [`flow::Graph`], [`flow::Plan`], [`flow::Team`], [`flow::Subagent`] |
+//!
+//! A run needs a tokio runtime. The traits use `BoxFuture` and `BoxStream` of `futures-util` 0.3.
+//! The session log, compaction and undo belong to the executable, and are not part of the library.
+
+#![warn(missing_docs)]
 
 mod app;
 mod cli;

@@ -14,10 +14,12 @@ use crate::model::{Message, ModelInfo, Provider, Request, Thinking, ToolSpec};
 type Remind = dyn Fn(&[Arc<Message>]) -> Vec<Message> + Send + Sync;
 type Modify = dyn Fn(&mut Request) + Send + Sync;
 
-/// Cheap to clone, and able to run many conversations at once.
+/// A model with its system prompt, tools and hooks. It holds no conversation, so it can run many
+/// at once, and it is cheap to clone.
 #[derive(Clone)]
 pub struct Agent(pub(super) Arc<AgentBuilder>);
 
+/// Sets up an [`Agent`].
 #[derive(Clone)]
 #[must_use]
 pub struct AgentBuilder {
@@ -35,6 +37,7 @@ pub struct AgentBuilder {
 }
 
 impl Agent {
+    /// Starts with no system prompt, tools or hooks.
     pub fn builder(provider: Arc<dyn Provider>) -> AgentBuilder {
         AgentBuilder {
             provider,
@@ -120,6 +123,7 @@ impl Agent {
 }
 
 impl AgentBuilder {
+    /// Sets the system prompt.
     pub fn system(mut self, prompt: impl Into<String>) -> Self {
         self.template.system = prompt.into();
         self
@@ -148,6 +152,7 @@ impl AgentBuilder {
         self
     }
 
+    /// Changes the model.
     pub fn provider(self, provider: Arc<dyn Provider>) -> Self {
         Self { provider, ..self }
     }
@@ -156,7 +161,8 @@ impl AgentBuilder {
         Self { reminders: Vec::new(), ..self }
     }
 
-    /// Without one, every call runs unasked: file tools inside the project, commands in the sandbox.
+    /// Has each call judged. Without a policy every call runs unasked: file tools inside the
+    /// project, commands in the sandbox.
     pub fn policy(mut self, policy: &Policy) -> Self {
         self.policy = Some(policy.clone());
         self
@@ -168,6 +174,7 @@ impl AgentBuilder {
         self
     }
 
+    /// Adds a hook that may change the history for good. Hooks run in the order added.
     pub fn rewrite(mut self, hook: impl Rewrite) -> Self {
         self.rewrites.push(Arc::new(hook));
         self
@@ -192,6 +199,7 @@ impl AgentBuilder {
         Request { messages: history.messages().to_vec(), ..self.template.clone() }
     }
 
+    /// Adds middleware around each call. The first added is outermost.
     pub fn middleware(mut self, middleware: impl Middleware) -> Self {
         self.middleware.push(Arc::new(middleware));
         self
@@ -221,6 +229,7 @@ impl AgentBuilder {
         self
     }
 
+    /// How much the model reasons; `None` leaves it to the model.
     pub fn thinking(mut self, level: impl Into<Option<Thinking>>) -> Self {
         self.template.thinking = level.into();
         self
@@ -232,6 +241,7 @@ impl AgentBuilder {
         self
     }
 
+    /// The agent as set up.
     pub fn build(mut self) -> Agent {
         self.template.tools = self.tools.iter().map(ToolSpec::from).map(Arc::new).collect();
         Agent(Arc::new(self))

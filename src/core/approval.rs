@@ -11,15 +11,22 @@ use tokio::sync::oneshot;
 
 use super::lock;
 
-/// A call that waits for a person. Answer it with `Control::answer`.
+/// A call or a question that waits for a person. Answer it with [`Control::answer`].
+///
+/// [`Control::answer`]: crate::Control::answer
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct ApprovalRequest {
+    /// What an answer names it by.
     pub id: String,
+    /// The call's id; empty for a question.
     pub tool_call_id: String,
+    /// The tool, or the subject of a question.
     pub tool_name: String,
+    /// The call's arguments, or what is asked.
     pub args: Value,
+    /// What the call would do.
     pub effects: Vec<Effect>,
     /// Why it asks.
     pub reason: String,
@@ -56,13 +63,16 @@ impl ApprovalRequest {
     }
 }
 
+/// What a person says to an [`ApprovalRequest`].
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub enum Answer {
+    /// Run it this once.
     Allow,
+    /// Run it, and add the rules in [`ApprovalRequest::always`] to the policy.
     Always,
-    /// With words for the model, which may be empty.
+    /// Do not run it. With words for the model, which may be empty.
     Deny(String),
     /// Run it with these arguments instead. Deny rules still hold.
     Edit(Value),

@@ -15,20 +15,39 @@ use crate::model::{Message, ToolCall};
 #[serde(tag = "type", rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Entry {
+    /// A message was added.
     #[non_exhaustive]
-    Message { message: Arc<Message> },
+    Message {
+        /// The message.
+        message: Arc<Message>,
+    },
     /// From here on these stand for all earlier messages. They are stored whole, not by position,
     /// so that a damaged earlier record cannot shift them.
     #[non_exhaustive]
-    Rewrite { messages: Vec<Arc<Message>> },
+    Rewrite {
+        /// The whole history as it now is.
+        messages: Vec<Arc<Message>>,
+    },
     /// A call waits for a person.
     #[non_exhaustive]
-    Asked { request: Box<ApprovalRequest> },
+    Asked {
+        /// What is asked.
+        request: Box<ApprovalRequest>,
+    },
+    /// A person has answered.
     #[non_exhaustive]
-    Answered { request: String, answer: Answer },
-    /// Where a state graph stands; `None` once it has ended or been left.
+    Answered {
+        /// The request's id.
+        request: String,
+        /// What they said.
+        answer: Answer,
+    },
+    /// A state graph has moved on.
     #[non_exhaustive]
-    Checkpoint { checkpoint: Option<Checkpoint> },
+    Checkpoint {
+        /// `None` once it has ended or been left.
+        checkpoint: Option<Checkpoint>,
+    },
 }
 
 /// Enough for a state graph to go on.
@@ -39,6 +58,7 @@ pub struct Checkpoint {
     pub flow: String,
     /// The node that runs next.
     pub next: String,
+    /// The graph's state, serialized.
     pub state: serde_json::Value,
 }
 
@@ -60,6 +80,7 @@ impl From<Message> for Entry {
 
 /// Where entries are kept. The loop awaits each before it acts on it, and stops if one fails.
 pub trait Journal: Send + Sync + 'static {
+    /// Stores one entry behind the others. Collect them into a [`History`] to go on later.
     fn append<'a>(&'a self, entry: &'a Entry) -> BoxFuture<'a, io::Result<()>>;
 
     /// Makes what was appended survive a power cut. Awaited before any call that may change files.
@@ -79,6 +100,7 @@ pub struct History {
 }
 
 impl History {
+    /// An empty history with no journal.
     pub fn new() -> Self {
         Self::default()
     }
@@ -88,6 +110,7 @@ impl History {
         Self { journal: Some(journal), ..self }
     }
 
+    /// Oldest first, as the last rewrite left them.
     pub fn messages(&self) -> &[Arc<Message>] {
         &self.messages
     }

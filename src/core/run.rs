@@ -21,9 +21,12 @@ pub struct Run<T = History> {
     _cancel: DropGuard,
 }
 
+/// What a [`Run`] came to.
 #[non_exhaustive]
 pub struct Finished<T = History> {
+    /// The answer, or why there is none.
     pub ending: Ending,
+    /// Of the whole run, its subagents and workers included.
     pub usage: Usage,
     /// For an agent's run, the history.
     pub state: T,
@@ -122,6 +125,7 @@ async fn announce_queue(scope: &Scope) -> Infallible {
 pub struct Events(mpsc::Receiver<Event>);
 
 impl Events {
+    /// The next event; `None` once the run is over.
     pub async fn next(&mut self) -> Option<Event> {
         self.0.recv().await
     }
@@ -153,6 +157,7 @@ impl Control {
         self.0.approvals().answer(id, answer)
     }
 
+    /// Stops the run. Each call still gets a result, so the history can be resumed.
     pub fn cancel(&self) {
         self.0.cancel();
     }

@@ -147,18 +147,22 @@ impl Scope {
         let _ = last.send(event).await;
     }
 
+    /// Tells the user something.
     pub async fn inform(&self, message: impl Into<String>) {
         self.emit(EventKind::Notice { severity: Severity::Info, message: message.into() }).await;
     }
 
+    /// Warns the user.
     pub async fn warn(&self, message: impl Into<String>) {
         self.emit(EventKind::Notice { severity: Severity::Warning, message: message.into() }).await;
     }
 
+    /// Cancels this scope and its children.
     pub fn cancel(&self) {
         self.cancel.cancel();
     }
 
+    /// Whether this scope or one above it was cancelled.
     pub fn is_cancelled(&self) -> bool {
         self.cancel.is_cancelled()
     }

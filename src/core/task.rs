@@ -12,10 +12,15 @@ use crate::model::Usage;
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct TaskReport {
+    /// Of the stage.
     pub name: String,
+    /// How it ended.
     pub status: StepStatus,
+    /// How often it was tried.
     pub attempts: u32,
+    /// Of all attempts.
     pub duration_ms: u64,
+    /// Of all attempts.
     pub usage: Usage,
 }
 

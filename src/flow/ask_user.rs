@@ -10,7 +10,8 @@ use crate::core::{Answer, ApprovalRequest};
 
 pub(super) const NAME: &str = "ask_user";
 
-/// The question is an `ApprovalRequest` whose `tool_name` is `ask_user`; answer with `Answer::Reply`.
+/// The tool `ask_user`. Its question is an [`ApprovalRequest`] whose `tool_name` is `ask_user`;
+/// answer with [`Answer::Reply`].
 #[derive(Default)]
 #[non_exhaustive]
 pub struct AskUser;

@@ -31,14 +31,19 @@ struct Exit<S> {
 #[derive(Debug, PartialEq, thiserror::Error)]
 #[non_exhaustive]
 pub enum GraphError {
+    /// A node is defined twice, is called [`END`], or has two ways out.
     #[error("`{0}` is defined twice, or has two ways out")]
     Duplicate(&'static str),
+    /// An edge or a branch names a node that is not there.
     #[error("there is no node `{0}`")]
     Unknown(&'static str),
+    /// A node has neither an edge nor a branch.
     #[error("the node `{0}` has no way out")]
     NoExit(&'static str),
+    /// No path leads to a node.
     #[error("the node `{0}` cannot be reached")]
     Unreachable(&'static str),
+    /// No path leads to [`END`].
     #[error("no path leads to the end")]
     Endless,
 }
@@ -68,6 +73,7 @@ pub enum GraphError {
 /// ```
 pub struct Graph<S>(GraphBuilder<S>);
 
+/// Sets up a [`Graph`].
 #[must_use]
 pub struct GraphBuilder<S> {
     name: String,
@@ -94,6 +100,7 @@ impl<S> GraphBuilder<S> {
         self
     }
 
+    /// After `from` comes `to`.
     pub fn edge(self, from: &'static str, to: &'static str) -> Self {
         self.branch(from, &[to], move |_| to)
     }
@@ -120,6 +127,7 @@ impl<S> GraphBuilder<S> {
         Self { max_steps, ..self }
     }
 
+    /// Checks that the nodes and the ways between them fit together.
     pub fn build(self) -> Result<Graph<S>, GraphError> {
         self.duplicate.map_or(Ok(()), |name| Err(GraphError::Duplicate(name)))?;
         let targets =
@@ -225,7 +233,9 @@ impl<S: Serialize + DeserializeOwned + Send> Graph<S> {
 /// What a node works with besides its state.
 #[non_exhaustive]
 pub struct Step<'a> {
+    /// The run.
     pub scope: &'a Scope,
+    /// The conversation, which also holds the graph's checkpoints.
     pub history: &'a mut History,
 }
 

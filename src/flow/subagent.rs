@@ -12,6 +12,7 @@ use crate::core::{ApprovalRequest, Outcome};
 
 const MAX_SIDE_BY_SIDE: usize = 4;
 
+/// The tool `subagent`: the model hands a task to a [`Worker`], and gets only the report.
 pub struct Subagent {
     /// The first is the default.
     workers: Vec<Arc<dyn Worker>>,
@@ -33,6 +34,7 @@ impl Subagent {
         tool.with(default)
     }
 
+    /// Offers one more worker, which the model chooses by its name and description.
     pub fn with(mut self, worker: Arc<dyn Worker>) -> Self {
         self.description += &format!("\n- {}: {}", worker.name(), worker.description());
         self.workers.push(worker);

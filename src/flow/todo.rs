@@ -7,6 +7,7 @@ use serde::Deserialize;
 use super::scope_of;
 use crate::core::{EventKind, PlanStep, StepStatus};
 
+/// The tool `todo`: the model's own checklist, shown as [`EventKind::PlanUpdate`].
 #[derive(Default)]
 pub struct Todo {
     /// A plan's checklist is on show, and must not be replaced.

@@ -8,30 +8,40 @@ use serde_json::Value;
 #[serde(tag = "type", rename_all = "camelCase")]
 #[non_exhaustive]
 pub enum Block {
+    /// Words for the user.
     #[non_exhaustive]
     Text {
+        /// The words.
         text: String,
+        /// What the provider wants back with them.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         replay: Option<Replay>,
     },
+    /// The model's reasoning.
     #[non_exhaustive]
     Thinking {
+        /// As much of it as the provider shows.
         thinking: String,
+        /// What the provider wants back with it.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         replay: Option<Replay>,
     },
+    /// A call of a tool.
     ToolCall(ToolCall),
 }
 
 impl Block {
+    /// A block of text.
     pub fn text(text: impl Into<String>) -> Self {
         Self::Text { text: text.into(), replay: None }
     }
 
+    /// A block of reasoning.
     pub fn thinking(thinking: impl Into<String>) -> Self {
         Self::Thinking { thinking: thinking.into(), replay: None }
     }
 
+    /// The words, if this is text.
     pub fn as_text(&self) -> Option<&str> {
         match self {
             Self::Text { text, .. } => Some(text),
@@ -39,6 +49,7 @@ impl Block {
         }
     }
 
+    /// What the provider wants back with this block.
     pub fn replay(&self) -> Option<&Replay> {
         match self {
             Self::Text { replay, .. } | Self::Thinking { replay, .. } => replay.as_ref(),
@@ -46,6 +57,7 @@ impl Block {
         }
     }
 
+    /// For a provider to set that.
     pub fn replay_mut(&mut self) -> &mut Option<Replay> {
         match self {
             Self::Text { replay, .. } | Self::Thinking { replay, .. } => replay,
@@ -66,22 +78,27 @@ pub enum Replay {
 }
 
 impl Replay {
+    /// The data, of either kind.
     pub fn data(&self) -> &Value {
         let (Self::Signed(data) | Self::Plain(data)) = self;
         data
     }
 }
 
+/// A model's call of a tool.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct ToolCall {
+    /// What its result names it by.
     pub id: String,
+    /// The tool's name, as the model wrote it.
     pub name: String,
     /// Always a JSON object, so that any provider takes it back.
     pub arguments: Value,
     /// Why the arguments could not be read. Such a call never runs.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub malformed: Option<String>,
+    /// What the provider wants back with it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub replay: Option<Replay>,
 }

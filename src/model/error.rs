@@ -7,7 +7,9 @@ use std::time::Duration;
 #[error("{message}")]
 #[non_exhaustive]
 pub struct ProviderError {
+    /// What can be done about it.
     pub kind: FailureKind,
+    /// For the user.
     pub message: String,
     /// How long the server asked us to wait.
     pub retry_after: Option<Duration>,
@@ -16,11 +18,13 @@ pub struct ProviderError {
 }
 
 impl ProviderError {
+    /// An error that names no wait and no window.
     pub fn new(kind: FailureKind, message: impl Into<String>) -> Self {
         Self { kind, message: message.into(), retry_after: None, window: None }
     }
 }
 
+/// Why a request failed, sorted by what can be done about it.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum FailureKind {

@@ -4,14 +4,19 @@ use serde::Deserialize;
 
 use super::{Cost, Thinking, Usage};
 
+/// What is known of a model: its limits, abilities and prices.
 #[derive(Debug, Clone, PartialEq)]
 #[non_exhaustive]
 pub struct ModelInfo {
+    /// The provider's name.
     pub provider: String,
+    /// The provider's name for the model.
     pub id: String,
     /// The context window, in tokens.
     pub context: u64,
+    /// The longest reply, in tokens.
     pub max_output: Option<u32>,
+    /// Whether the model takes images.
     pub vision: bool,
     /// Whether the model takes a temperature.
     pub temperature: bool,
@@ -19,6 +24,7 @@ pub struct ModelInfo {
     pub reasoning: Option<bool>,
     /// The vendor's names for the reasoning efforts that the model takes; empty if unknown.
     pub(crate) efforts: Vec<String>,
+    /// Without one, a reply costs what its provider states, or nothing.
     pub price: Option<Price>,
     /// A long prompt or many tools confuse this model, so it gets the least that will do.
     pub(crate) small: bool,

@@ -6,12 +6,16 @@ use serde_json::Value;
 
 use super::{Block, ModelInfo, ToolCall, Usage};
 
+/// One message of a conversation.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "role", rename_all = "camelCase")]
 #[non_exhaustive]
 pub enum Message {
+    /// A prompt or a note.
     User(UserMessage),
+    /// A model's reply.
     Assistant(AssistantMessage),
+    /// The result of one call.
     ToolResult(ToolResultMessage),
 }
 
@@ -86,9 +90,11 @@ impl From<AssistantMessage> for Message {
     }
 }
 
+/// A person's prompt, or a note from the agent in the user's role.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct UserMessage {
+    /// Text and images.
     pub content: Vec<Content>,
     /// True if the agent wrote this and the person did not.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
@@ -101,6 +107,7 @@ pub struct UserMessage {
 }
 
 impl UserMessage {
+    /// A person's prompt, made now.
     pub fn new(content: Vec<Content>) -> Self {
         Self { content, synthetic: false, topic: None, timestamp: now_ms() }
     }
@@ -111,16 +118,23 @@ impl UserMessage {
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct AssistantMessage {
+    /// Text, reasoning and calls, in order.
     pub content: Vec<Block>,
+    /// See [`ModelInfo::provider`].
     pub provider: String,
+    /// See [`ModelInfo::id`].
     pub model: String,
+    /// Of the request that it answers.
     pub usage: Usage,
+    /// Why it ended.
     pub stop_reason: StopReason,
+    /// Why it failed.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub error_message: Option<String>,
     /// A digest of the request that this answers. Signatures hold only after that same prefix.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) prefix: Option<String>,
+    /// Milliseconds since the Unix epoch.
     pub timestamp: u64,
 }
 
@@ -152,10 +166,12 @@ impl AssistantMessage {
         !matches!(self.stop_reason, StopReason::Error | StopReason::Aborted)
     }
 
+    /// Its text, without reasoning or calls.
     pub fn text(&self) -> String {
         self.content.iter().filter_map(Block::as_text).collect()
     }
 
+    /// Its calls, in order.
     pub fn calls(&self) -> impl Iterator<Item = &ToolCall> {
         self.content.iter().filter_map(|block| match block {
             Block::ToolCall(call) => Some(call),
@@ -164,33 +180,45 @@ impl AssistantMessage {
     }
 }
 
+/// Why a reply ended.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub enum StopReason {
+    /// It is whole, and has no calls.
     Stop,
+    /// It is whole, and has calls.
     ToolUse,
     /// Cut by the output limit.
     Length,
+    /// The request failed. Such a reply is kept, but never sent back.
     Error,
+    /// It was interrupted. Such a reply is kept, but never sent back.
     Aborted,
 }
 
+/// The result of one call.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct ToolResultMessage {
+    /// The call's id.
     pub tool_call_id: String,
+    /// The tool's name.
     pub tool_name: String,
+    /// What the model is shown.
     pub content: Vec<Content>,
     /// For programs; the model never sees it.
     #[serde(default)]
     pub details: Value,
+    /// Whether the call failed or was refused.
     pub is_error: bool,
+    /// Milliseconds since the Unix epoch.
     pub timestamp: u64,
 }
 
 impl ToolResultMessage {
+    /// A result for `call`, with no details.
     pub fn new(call: &ToolCall, content: Vec<Content>, is_error: bool) -> Self {
         Self {
             tool_call_id: call.id.clone(),

@@ -37,6 +37,7 @@ use super::{AssistantMessage, Message, ModelInfo, ProviderError};
 /// # }
 /// ```
 pub trait Provider: Send + Sync + 'static {
+    /// The model that it reaches.
     fn model(&self) -> &ModelInfo;
 
     /// Makes one attempt; the core retries. The stream ends with [`Chunk::Done`] or an error, and
@@ -44,16 +45,22 @@ pub trait Provider: Send + Sync + 'static {
     fn stream<'a>(&'a self, request: &'a Request) -> ReplyStream<'a>;
 }
 
+/// One attempt at a reply, as it arrives.
 pub type ReplyStream<'a> = BoxStream<'a, Result<Chunk, ProviderError>>;
 
 /// All that a model is given for one reply.
 #[derive(Debug, Clone, Default)]
 #[non_exhaustive]
 pub struct Request {
+    /// The system prompt; it may be empty.
     pub system: String,
+    /// The history. When a provider gets it, each call is followed by its result.
     pub messages: Vec<Arc<Message>>,
+    /// The tools on offer.
     pub tools: Vec<Arc<ToolSpec>>,
+    /// The cap on the reply.
     pub max_tokens: Option<u32>,
+    /// `None` leaves it to the model.
     pub temperature: Option<f64>,
     /// `None` leaves it to the model.
     pub thinking: Option<Thinking>,
@@ -65,7 +72,9 @@ pub struct Request {
 #[derive(Debug, Clone, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct ToolSpec {
+    /// What the model calls it.
     pub name: String,
+    /// What it does, and when to use it.
     pub description: String,
     /// A JSON Schema for an object.
     pub parameters: Value,
@@ -81,13 +90,18 @@ impl From<&AnyTool> for ToolSpec {
     }
 }
 
+/// How much a model reasons. Each provider takes the nearest level that its model has.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum Thinking {
+    /// Not at all, or as little as it can.
     Off,
+    /// Briefly.
     Low,
+    /// At moderate length.
     Medium,
+    /// At length.
     High,
 }
 
@@ -107,6 +121,7 @@ impl Thinking {
 #[derive(Debug)]
 #[non_exhaustive]
 pub enum Chunk {
+    /// A new piece.
     Delta(Delta),
     /// Slow work before the reply, such as a download.
     Progress(Progress),
@@ -121,8 +136,10 @@ pub enum Chunk {
 #[serde(tag = "type", content = "delta")]
 #[non_exhaustive]
 pub enum Delta {
+    /// Part of its text.
     #[serde(rename = "text_delta")]
     Text(String),
+    /// Part of its reasoning.
     #[serde(rename = "thinking_delta")]
     Thinking(String),
     /// Part of a call's arguments.
@@ -134,22 +151,30 @@ pub enum Delta {
 #[derive(Debug, Clone, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct Progress {
+    /// What is being done.
     pub label: String,
+    /// How much is done.
     pub done: u64,
+    /// How much there is in all.
     pub total: u64,
+    /// What the two count.
     pub unit: ProgressUnit,
 }
 
 impl Progress {
+    /// `done` of `total`.
     pub fn new(label: impl Into<String>, done: u64, total: u64, unit: ProgressUnit) -> Self {
         Self { label: label.into(), done, total, unit }
     }
 }
 
+/// What a [`Progress`] counts.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum ProgressUnit {
+    /// Bytes, as of a download.
     Bytes,
+    /// Anything else.
     Items,
 }

@@ -9,16 +9,22 @@ use serde::{Deserialize, Serialize};
 #[serde(default, rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct Usage {
+    /// Prompt tokens that no cache had a part in.
     pub input: u64,
     /// Reasoning included.
     pub output: u64,
+    /// Prompt tokens that were read from a cache.
     pub cache_read: u64,
+    /// Prompt tokens that were written to a cache.
     pub cache_write: u64,
+    /// The sum of the four.
     pub total_tokens: u64,
+    /// What they cost.
     pub cost: Cost,
 }
 
 impl Usage {
+    /// Counts with no cache and no cost.
     pub fn new(input: u64, output: u64) -> Self {
         Self { input, output, total_tokens: input.saturating_add(output), ..Self::default() }
     }
@@ -56,9 +62,14 @@ impl AddAssign for Usage {
 #[serde(default, rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct Cost {
+    /// Of [`Usage::input`].
     pub input: f64,
+    /// Of [`Usage::output`].
     pub output: f64,
+    /// Of [`Usage::cache_read`].
     pub cache_read: f64,
+    /// Of [`Usage::cache_write`].
     pub cache_write: f64,
+    /// The sum of the four, or what the provider stated.
     pub total: f64,
 }

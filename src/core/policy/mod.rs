@@ -35,14 +35,19 @@ const CREDENTIALS: [&str; 17] = [
     ".local/share/keyrings",
 ];
 
+/// What may happen unasked where no rule says otherwise.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum Mode {
+    /// No file may change. Commands run in a sandbox where the project is read-only.
     ReadOnly,
+    /// Each write and each command asks.
     Ask,
+    /// Writes inside the project and commands in the sandbox run unasked.
     #[default]
     Auto,
+    /// Nothing asks, and there is no sandbox.
     FullAccess,
 }
 
@@ -57,12 +62,16 @@ impl std::fmt::Display for Mode {
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum Verdict {
+    /// It runs unasked.
     Allow,
+    /// A person decides.
     Ask,
+    /// It is refused.
     Deny,
 }
 
-/// Clones share one state, so a change reaches a run that is under way.
+/// A mode and rules, by which calls are judged. Clones share one state, so a change reaches a run
+/// that is under way.
 #[derive(Clone)]
 pub struct Policy(Arc<Mutex<State>>);
 
@@ -87,6 +96,7 @@ pub(crate) struct Decision {
 }
 
 impl Policy {
+    /// A policy with no rules. Reading the usual credential files in the home folder asks.
     pub fn new(workspace: &Workspace, mode: Mode) -> Self {
         let secrets = workspace
             .home()
@@ -105,14 +115,17 @@ impl Policy {
         Self(Arc::new(Mutex::new(state)))
     }
 
+    /// The mode in force.
     pub fn mode(&self) -> Mode {
         lock(&self.0).mode
     }
 
+    /// Holds from the next call on.
     pub fn set_mode(&self, mode: Mode) {
         lock(&self.0).mode = mode;
     }
 
+    /// Adds a rule such as `bash(git add *)`, `edit(src/**)`, `read(.env*)` or a tool's name.
     pub fn add_rule(&self, verdict: Verdict, rule: &str) -> Result<(), RuleError> {
         let mut state = lock(&self.0);
         let mut rule = Rule::parse(rule, &state.workspace)?;

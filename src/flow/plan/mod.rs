@@ -16,9 +16,13 @@ use crate::model::Message;
 /// These would only be refused while planning.
 const NOT_FOR_PLANNING: [&str; 4] = ["write", "edit", "todo", "remember"];
 
-/// The plan is put to the person as an `ApprovalRequest` whose `tool_name` is `submit_plan`.
+/// Explores without changing anything, has a plan approved, then runs each step.
+///
+/// The plan is put to the person as an [`ApprovalRequest`] whose `tool_name` is `submit_plan`.
 /// `Allow` runs it, `Deny` with a comment sends it back and without one drops it, and `Edit` takes
 /// `{"steps": [...], "fresh": true}`, either or both, to run other steps or from an empty context.
+///
+/// [`ApprovalRequest`]: crate::ApprovalRequest
 #[derive(Clone)]
 pub struct Plan {
     agent: Agent,
@@ -38,6 +42,7 @@ impl Plan {
         Self { attended, ..self }
     }
 
+    /// Makes a plan for `goal` and, if attended, sees it through.
     pub async fn run(&self, scope: &Scope, history: &mut History, goal: &str) -> Ending {
         let state = State { goal: goal.into(), ..State::default() };
         ended(self.graph().run(scope, history, state).await)

@@ -25,6 +25,7 @@ const MAX_DIFF_BYTES: usize = 100_000;
 
 type DiffSource = dyn Fn() -> BoxFuture<'static, Option<String>> + Send + Sync;
 
+/// A row of stages. Each has a worker, who gets the topic and the output of earlier stages.
 #[derive(Clone)]
 pub struct Team {
     name: String,
@@ -60,6 +61,7 @@ struct State {
 impl Team {
     pub(crate) const FLOW_PREFIX: &str = "team ";
 
+    /// Checks the stages, and finds each one's worker by name. `name` marks the checkpoints.
     pub fn new(
         name: &str,
         stages: Vec<Stage>,

@@ -17,6 +17,7 @@ pub struct Stage {
     pub agent: String,
     /// What later stages call it; the worker's name by default.
     pub name: Option<String>,
+    /// What the worker is to do.
     #[serde(default)]
     pub instruction: String,
     /// Earlier stages, or `diff`. By default the stage before. Every stage gets the topic.
@@ -29,6 +30,7 @@ pub struct Stage {
     /// Makes it a review: unless a line of its reply begins with `APPROVED`, the work goes back to
     /// this earlier stage, at most `rounds` times.
     pub back_to: Option<String>,
+    /// From 1 to 10 with `back_to`, else 0.
     #[serde(default)]
     pub rounds: u32,
 }
@@ -44,6 +46,7 @@ pub struct TeamError {
 }
 
 impl Stage {
+    /// A stage that must succeed, and works from the one before.
     pub fn new(agent: impl Into<String>, instruction: impl Into<String>) -> Self {
         Self { agent: agent.into(), instruction: instruction.into(), ..Self::default() }
     }

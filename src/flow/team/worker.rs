@@ -11,6 +11,7 @@ use crate::model::{FailureKind, Message};
 
 /// Any code that can do a task. Workers never call each other.
 pub trait Worker: Send + Sync + 'static {
+    /// What a stage or a model calls it.
     fn name(&self) -> &str;
 
     /// When to use it, for a model that chooses among workers.
@@ -23,24 +24,30 @@ pub trait Worker: Send + Sync + 'static {
         false
     }
 
+    /// Does one task. It should end soon once `scope` is cancelled.
     fn work<'a>(&'a self, task: &'a Task, scope: &'a Scope) -> BoxFuture<'a, TaskResult>;
 }
 
+/// What a [`Worker`] is given.
 #[derive(Debug, Clone)]
 #[non_exhaustive]
 pub struct Task {
+    /// As in its events.
     pub id: String,
     /// The worker's name.
     pub agent: String,
+    /// What to do.
     pub instruction: String,
     /// Named texts to work from: the topic, and the outputs of earlier stages.
     pub context: Vec<(String, String)>,
+    /// When it was handed out.
     pub created: SystemTime,
     /// The metadata of the result with which this task paused; null for a new task.
     pub resume: Value,
 }
 
 impl Task {
+    /// A new task with no context.
     pub fn new(
         id: impl Into<String>,
         agent: impl Into<String>,
@@ -64,12 +71,15 @@ impl Task {
     }
 }
 
+/// What a [`Worker`] hands back.
 #[derive(Debug, Clone)]
 #[non_exhaustive]
 pub struct TaskResult {
+    /// Which way it ended.
     pub status: Outcome,
     /// The work or, with any other status than `Answered`, the reason.
     pub output: String,
+    /// How long the work took; zero unless the worker sets it.
     pub duration: Duration,
     /// A JSON object. A worker that changes files puts their unified diff under `diff`.
     pub metadata: Value,
@@ -93,10 +103,12 @@ impl From<Ending> for TaskResult {
 }
 
 impl TaskResult {
+    /// A success.
     pub fn done(output: impl Into<String>) -> Self {
         Ending::answered(output).into()
     }
 
+    /// A failure that is worth another attempt.
     pub fn failed(reason: impl Into<String>) -> Self {
         Ending::error(reason).into()
     }
@@ -112,6 +124,7 @@ pub struct AgentWorker {
 }
 
 impl AgentWorker {
+    /// `name` is what a stage or a model calls it.
     pub fn new(name: impl Into<String>, agent: Agent) -> Self {
         Self { name: name.into(), description: String::new(), agent, read_only: false }
     }
@@ -121,6 +134,7 @@ impl AgentWorker {
         Self { description: description.into(), ..self }
     }
 
+    /// See [`Worker::is_read_only`].
     pub fn read_only(self) -> Self {
         Self { read_only: true, ..self }
     }

@@ -27,6 +27,7 @@ use super::{Chunk, ModelInfo, Provider, ReplyStream, Request, Thinking};
 /// Reasoning models may think for minutes without sending a byte.
 pub(crate) const DEFAULT_IDLE_TIMEOUT: Duration = Duration::from_secs(300);
 
+/// A way to talk to a model over HTTP.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
@@ -60,6 +61,7 @@ pub struct Remote {
 }
 
 impl Remote {
+    /// Connects only when the first request is sent.
     pub fn new(protocol: Protocol, base_url: &str, model: ModelInfo) -> Self {
         Self {
             protocol,
@@ -76,6 +78,7 @@ impl Remote {
         }
     }
 
+    /// Sets the API key. By default none is sent.
     pub fn key(self, key: impl Into<Option<String>>) -> Self {
         Self { key: key.into(), ..self }
     }
