@@ -1,5 +1,6 @@
-//! A task beyond code in at most 8 steps: search, read a document, calculate, work out a date, write
-//! a report and notify. The figures are random, so the model can learn them only from the tools.
+//! A task beyond code in at most 8 steps: search, read a document, calculate, work out a date,
+//! write a report and notify. The figures are random, so the model can learn them only from the
+//! tools.
 
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::net::{TcpListener, TcpStream};
@@ -13,10 +14,10 @@ use agent::tools::assistant::{
 use agent::{Agent, EventKind, History, Outcome};
 use serde_json::json;
 
-const TASK: &str = "Search the web for the price of a Quillstore seat. Look up in our documents how \
-    many seats we need and when the contract starts. Calculate the total, and get the date one month \
-    after the start, when it is due. Write a report with the total and that date (as YYYY-MM-DD), \
-    send the team one message with the total, and tell me the total.";
+const TASK: &str = "Search the web for the price of a Quillstore seat. Look up in our documents \
+    how many seats we need and when the contract starts. Calculate the total, and get the date one \
+    month after the start, when it is due. Write a report with the total and that date (as \
+    YYYY-MM-DD), send the team one message with the total, and tell me the total.";
 
 pub(crate) async fn run(provider: Arc<dyn Provider>) -> Result<(), Box<dyn std::error::Error>> {
     let (price, seats, day) = (fastrand::u32(11..30), fastrand::u32(11..30), fastrand::u32(10..29));
@@ -25,7 +26,8 @@ pub(crate) async fn run(provider: Arc<dyn Provider>) -> Result<(), Box<dyn std::
     let folder = tempfile::tempdir()?;
     std::fs::create_dir(folder.path().join("docs"))?;
     let plan = format!(
-        "# Quillstore\n\nOur team needs {seats} seats. The contract starts on 2031-03-{day} at the latest.\n"
+        "# Quillstore\n\nOur team needs {seats} seats. \
+         The contract starts on 2031-03-{day} at the latest.\n"
     );
     std::fs::write(folder.path().join("docs/plan.md"), plan)?;
     std::fs::write(folder.path().join("docs/office.md"), "# Office\n\nThe doors open at nine.\n")?;
@@ -96,7 +98,8 @@ fn serve(answer: String) -> io::Result<(String, mpsc::Receiver<String>)> {
                 let length = answer.len();
                 let _ = write!(
                     stream,
-                    "HTTP/1.1 200 OK\r\nconnection: close\r\ncontent-length: {length}\r\n\r\n{answer}"
+                    "HTTP/1.1 200 OK\r\nconnection: close\r\n\
+                     content-length: {length}\r\n\r\n{answer}"
                 );
             }
         }

@@ -186,7 +186,8 @@ impl AgentBuilder {
         self
     }
 
-    /// Before each prompt and each request, appends the notes that `hook` finds the history to lack.
+    /// Before each prompt and each request, appends the notes that `hook` finds the history to
+    /// lack.
     pub(crate) fn remind(
         mut self,
         hook: impl Fn(&[Arc<Message>]) -> Vec<Message> + Send + Sync + 'static,

@@ -90,8 +90,8 @@ pub(super) struct Approvals {
     prepared: Mutex<Option<(String, Answer)>>,
     /// Somebody holds the means to answer. If not, waiting would be for ever.
     attended: AtomicBool,
-    /// Carries a subagent's request and state between its tool and the loop: out when it pauses, and
-    /// back in when its call is taken up again.
+    /// Carries a subagent's request and state between its tool and the loop: out when it pauses,
+    /// and back in when its call is taken up again.
     pub(super) handed_over: Mutex<Option<(ApprovalRequest, Value)>>,
     /// Agents that run side by side put their questions one at a time.
     pub(super) turn: tokio::sync::Mutex<()>,

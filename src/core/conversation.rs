@@ -170,7 +170,11 @@ impl Conversation<'_> {
     }
 
     /// As [`Self::rewrite`]. `request` is the next one, and is kept up to date.
-    async fn offer(&mut self, request: &mut Request, reason: RewriteReason) -> Result<bool, Ending> {
+    async fn offer(
+        &mut self,
+        request: &mut Request,
+        reason: RewriteReason,
+    ) -> Result<bool, Ending> {
         let (provider, scope, mut rewritten) = (&*self.agent.provider, self.scope, false);
         for hook in &self.agent.rewrites {
             let context = RewriteContext { reason: &reason, request, provider, scope };

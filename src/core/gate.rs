@@ -98,7 +98,9 @@ impl<'a> Conversation<'a> {
         };
         match pending {
             Some(id) => request.id = id,
-            None => self.history.commit(Entry::Asked { request: Box::new(request.clone()) }).await?,
+            None => {
+                self.history.commit(Entry::Asked { request: Box::new(request.clone()) }).await?
+            }
         }
         let answer = match self.scope.ask(&request).await {
             // The call gets its result as any other that a cancel overtakes.
@@ -106,7 +108,9 @@ impl<'a> Conversation<'a> {
             Some(Answer::Pause) => return Err(paused(&request)),
             Some(answer) => answer,
         };
-        self.history.commit(Entry::Answered { request: request.id, answer: answer.clone() }).await?;
+        self.history
+            .commit(Entry::Answered { request: request.id, answer: answer.clone() })
+            .await?;
         Ok(match answer {
             Answer::Deny(words) | Answer::Reply(words) => Err(ToolOutput::error(format!(
                 "Permission denied: this needs approval, as {}, and it was rejected. {words}",
@@ -146,7 +150,9 @@ impl<'a> Conversation<'a> {
         else {
             return Ok(());
         };
-        self.history.commit(Entry::Answered { request: request.id.clone(), answer: Answer::Pause }).await?;
+        self.history
+            .commit(Entry::Answered { request: request.id.clone(), answer: Answer::Pause })
+            .await?;
         self.scope.hand_over(request, delegated.state);
         Ok(())
     }
@@ -180,7 +186,8 @@ fn paused(request: &ApprovalRequest) -> Ending {
 }
 
 fn hidden_by(grant: &Grant, effect: &Effect) -> bool {
-    matches!(effect, Effect::Write { path, .. } if grant.unreadable.iter().any(|pattern| pattern.matches(path)))
+    let Effect::Write { path, .. } = effect else { return false };
+    grant.unreadable.iter().any(|pattern| pattern.matches(path))
 }
 
 pub(super) fn crashed(panic: Box<dyn std::any::Any + Send>) -> ToolOutput {

@@ -147,7 +147,11 @@ impl History {
     }
 
     /// Commits a message whose start has been announced.
-    pub(super) async fn end_message(&mut self, message: Arc<Message>, scope: &Scope) -> Result<(), Ending> {
+    pub(super) async fn end_message(
+        &mut self,
+        message: Arc<Message>,
+        scope: &Scope,
+    ) -> Result<(), Ending> {
         self.commit(Entry::Message { message: message.clone() }).await?;
         scope.emit(EventKind::MessageEnd { message }).await;
         Ok(())

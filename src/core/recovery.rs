@@ -15,12 +15,13 @@ impl Conversation<'_> {
         if !(2_000..40_000).contains(&counted) || model.small {
             return;
         }
-        let sent = estimate::fixed(&self.agent.template) + estimate::messages(self.history.messages());
+        let sent =
+            estimate::fixed(&self.agent.template) + estimate::messages(self.history.messages());
         if counted * 2 < sent {
             let warning = format!(
-                "{} counted {counted} prompt tokens of about {sent} sent, so the server seems to truncate the \
- conversation. Raise its context window (for Ollama, OLLAMA_CONTEXT_LENGTH), or set `context` for this model \
- in config.toml.",
+                "{} counted {counted} prompt tokens of about {sent} sent, so the server \
+                 seems to truncate the conversation. Raise its context window (for Ollama, \
+                 OLLAMA_CONTEXT_LENGTH), or set `context` for this model in config.toml.",
                 model.provider
             );
             self.scope.warn_once("truncation", warning).await;

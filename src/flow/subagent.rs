@@ -24,8 +24,9 @@ impl Subagent {
     /// `default` takes the tasks for which the model names no agent. Give no worker this tool:
     /// subagents do not nest.
     pub fn new(default: Arc<dyn Worker>) -> Self {
-        let description = "Hand a self-contained task to an agent with a fresh context, to keep yours small. \
-                           Only its report comes back. Read-only agents run side by side. Agents:";
+        let description = "Hand a self-contained task to an agent with a fresh context, to keep \
+                           yours small. Only its report comes back. Read-only agents run side by \
+                           side. Agents:";
         let tool = Self {
             workers: Vec::new(),
             description: description.into(),

@@ -22,9 +22,7 @@ pub use error::{FailureKind, ProviderError};
 pub(crate) use info::Rates;
 pub use info::{ModelInfo, Price};
 pub(crate) use message::now_ms;
-pub use message::{
-    AssistantMessage, Message, StopReason, ToolResultMessage, UserMessage,
-};
+pub use message::{AssistantMessage, Message, StopReason, ToolResultMessage, UserMessage};
 pub use provider::{
     Chunk, Delta, Progress, ProgressUnit, Provider, ReplyStream, Request, Thinking, ToolSpec,
 };

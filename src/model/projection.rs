@@ -157,9 +157,10 @@ fn claim_result(
     id: &str,
     name: &str,
 ) -> Arc<Message> {
-    let found = unclaimed.iter().position(
-        |message| matches!(&***message, Message::ToolResult(result) if result.tool_call_id == call.id),
-    );
+    let found = unclaimed.iter().position(|message| match &***message {
+        Message::ToolResult(result) => result.tool_call_id == call.id,
+        _ => false,
+    });
     let mut message = found.map(|index| unclaimed.remove(index).clone()).unwrap_or_else(|| {
         Arc::new(Message::ToolResult(ToolResultMessage::new(
             call,

@@ -24,7 +24,8 @@ use super::{AssistantMessage, Message, ModelInfo, ProviderError};
 ///
 ///     fn stream<'a>(&'a self, request: &'a Request) -> ReplyStream<'a> {
 ///         let said = request.messages.last().map(|message| Block::text(message.text()));
-///         let reply = AssistantMessage::new(Vec::from_iter(said), StopReason::Stop, Usage::default());
+///         let blocks = Vec::from_iter(said);
+///         let reply = AssistantMessage::new(blocks, StopReason::Stop, Usage::default());
 ///         Box::pin(futures_util::stream::iter([Ok(Chunk::Done(reply))]))
 ///     }
 /// }

@@ -221,7 +221,8 @@ impl Journal for Log {
         let name_synced = std::mem::replace(&mut writer.name_synced, file.is_some());
         Box::pin(async move {
             let sync = move || {
-                // A new file lasts only if its name does, and its folder's. Not every file system can promise that.
+                // A new file lasts only if its name does, and its folder's. Not every file system
+                // can promise that.
                 for folder in path.ancestors().skip(1).take(if name_synced { 0 } else { 2 }) {
                     let _ = File::open(folder).and_then(|folder| folder.sync_all());
                 }

@@ -1,4 +1,5 @@
-//! What makes a conversation last: its log on disk, and compaction. `docs/sessions.md` has the format.
+//! What makes a conversation last: its log on disk, and compaction. `docs/sessions.md` has the
+//! format.
 
 pub(crate) mod compaction;
 pub(crate) mod export;
@@ -18,9 +19,15 @@ pub(crate) use self::store::{Listing, Store, folder_name};
 pub(crate) enum SessionError {
     #[error("Cannot use {}: {source}.", path.display())]
     Io { path: PathBuf, source: std::io::Error },
-    #[error("The session in {} is in use by another agent. End that one, or start a new session.", .0.display())]
+    #[error(
+        "The session in {} is in use by another agent. End that one, or start a new session.",
+        .0.display()
+    )]
     Busy(PathBuf),
-    #[error("{} is in format {version}, from a newer agent. Upgrade to open it; it was left untouched.", path.display())]
+    #[error(
+        "{} is in format {version}, from a newer agent. Upgrade to open it; it was left untouched.",
+        path.display()
+    )]
     Newer { path: PathBuf, version: u64 },
     #[error("There is no session `{0}`. `agent sessions --all` lists them.")]
     Unknown(String),

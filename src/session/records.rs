@@ -115,7 +115,8 @@ impl Records {
             .find_map(|record| serde_json::from_slice(&self.bytes[record.bytes.clone()]).ok())
     }
 
-    /// The present branch from its last rewrite on, and its last checkpoint: all that the history is the fold of.
+    /// All that the history is the fold of: the present branch from its last rewrite on, and its
+    /// last checkpoint.
     pub(crate) fn current(&mut self) -> Vec<(u64, Entry)> {
         self.entries(true)
     }
@@ -142,7 +143,11 @@ impl Records {
         let lines: Vec<_> = self.damaged.iter().take(10).map(usize::to_string).collect();
         let more = if self.damaged.len() > lines.len() { " and more" } else { "" };
         (!lines.is_empty()).then(|| {
-            format!("The session log is damaged at line {}{more}. That was skipped; the rest is loaded.", lines.join(", "))
+            format!(
+                "The session log is damaged at line {}{more}. That was skipped; the rest is \
+                 loaded.",
+                lines.join(", ")
+            )
         })
     }
 

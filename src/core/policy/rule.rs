@@ -78,9 +78,8 @@ impl Rule {
                     ),
                     "send_notify" => Target::Channel(pattern.to_lowercase()),
                     _ => {
-                        return Err(invalid(
-                            "has a pattern, which only bash, read, edit, web_fetch and send_notify take",
-                        ));
+                        let takers = "bash, read, edit, web_fetch and send_notify";
+                        return Err(invalid(&format!("has a pattern, which only {takers} take")));
                     }
                 }
             }
@@ -109,7 +108,8 @@ impl Rule {
     }
 
     pub(super) fn covers_channel(&self, channel: &str) -> bool {
-        matches!(&self.target, Target::Channel(pattern) if wildcard(pattern, &channel.to_lowercase()))
+        let channel = channel.to_lowercase();
+        matches!(&self.target, Target::Channel(pattern) if wildcard(pattern, &channel))
     }
 
     /// To allow, a rule must match the command just as it stands.

@@ -79,7 +79,9 @@ impl Plan {
             .node("assign", |state, mut step| {
                 Box::pin(async move { step.add(Message::user(state.step_prompt())).await })
             })
-            .node("work", move |state, step| Box::pin(work(executor.clone(), attended, state, step)))
+            .node("work", move |state, step| {
+                Box::pin(work(executor.clone(), attended, state, step))
+            })
             .node("recover", move |state, step| Box::pin(recover(attended, state, step)))
             .edge("brief", "explore")
             .edge("explore", "approve")
@@ -157,7 +159,12 @@ async fn approve(attended: bool, state: &mut State, mut step: Step<'_>) -> Resul
     Ok(())
 }
 
-async fn work(executor: Agent, attended: bool, state: &mut State, step: Step<'_>) -> Result<(), Ending> {
+async fn work(
+    executor: Agent,
+    attended: bool,
+    state: &mut State,
+    step: Step<'_>,
+) -> Result<(), Ending> {
     step.scope.emit(state.mark(StepStatus::Running)).await;
     let name = format!("step {}", state.results.len() + 1);
     let traced = step.scope.begin_task(&name, state.remaining().first().unwrap_or(&"")).await;

@@ -152,11 +152,18 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: prop::test_runner::RngSeed::Fixed(6), failure_persistence: None, ..Default::default() })]
+        #![proptest_config(ProptestConfig {
+            rng_seed: prop::test_runner::RngSeed::Fixed(6),
+            failure_persistence: None,
+            ..Default::default()
+        })]
 
         #[test]
-        fn a_printed_plan_reads_back(steps in prop::collection::vec("[a-zé][a-z0-9 .:é]{0,20}[a-z]", 1..15)) {
-            let text: String = (1..).zip(&steps).map(|(number, step)| format!("{number}. {step}\n")).collect();
+        fn a_printed_plan_reads_back(
+            steps in prop::collection::vec("[a-zé][a-z0-9 .:é]{0,20}[a-z]", 1..15),
+        ) {
+            let text: String =
+                (1..).zip(&steps).map(|(number, step)| format!("{number}. {step}\n")).collect();
             prop_assert_eq!(numbered_list(&text), steps);
         }
     }

@@ -60,11 +60,13 @@ impl State {
     }
 
     pub(super) fn planning_prompt(&self) -> String {
-        let how = "Change nothing yet: look at what you need, then call submit_plan with a few concrete steps.";
+        let how = "Change nothing yet: look at what you need, then call submit_plan with a few \
+                   concrete steps.";
         match &self.objection {
             None => format!("Plan this task: {}\n\n{how}", self.goal),
             Some(objection) => format!(
-                "The goal: {}\n\nThe plan so far:\n{}{}\n\n{objection}\n\nPlan the remaining work again. {how}",
+                "The goal: {}\n\nThe plan so far:\n{}{}\n\n{objection}\n\n\
+                 Plan the remaining work again. {how}",
                 self.goal,
                 self.listed(),
                 self.earlier_results(),
@@ -80,8 +82,9 @@ impl State {
             "say briefly what you did and found"
         };
         format!(
-            "The goal: {}\n\nThe approved plan:\n{}{}\n\nNow do step {number}, and no other: {}\n\nThen {report}. \
-             If you could not do it, begin your reply with \"{FAILED}:\" and the reason.",
+            "The goal: {}\n\nThe approved plan:\n{}{}\n\nNow do step {number}, and no other: {}\n\n\
+             Then {report}. If you could not do it, begin your reply with \"{FAILED}:\" and the \
+             reason.",
             self.goal,
             self.listed(),
             self.earlier_results(),

@@ -6,7 +6,8 @@ use super::HEADER;
 
 pub(crate) const URL: &str = "https://models.dev/api.json";
 
-/// The catalogue of `providers`, each a pair of our name and models.dev's, and how many models it has.
+/// The catalogue of `providers`, each a pair of our name and models.dev's, and how many models it
+/// has.
 pub(crate) fn convert(list: &Value, providers: &[(&str, &str)]) -> (String, usize) {
     let lines: Vec<String> = (providers.iter())
         .flat_map(|(ours, theirs)| {

@@ -12,7 +12,8 @@ use crate::model::{
     Block, Delta, FailureKind, Message, Replay, Request, StopReason, Thinking, ToolCall, Usage,
 };
 
-/// The newer version differs only in refusing more, a temperature included, and gateways know this one.
+/// The newer version differs only in refusing more, a temperature included, and gateways know this
+/// one.
 const VERSION: &str = "2023-06-01";
 /// `max_tokens` is required. A larger one counts against rate limits and the window for nothing.
 const USUAL_MAX_TOKENS: u32 = 64_000;
@@ -24,11 +25,20 @@ pub(super) fn exchange(remote: &Remote, request: &Request) -> Exchange {
     let max_tokens = remote.max_tokens(request).unwrap_or(usual);
     let mut body = json!({ "model": remote.model.id, "stream": true, "max_tokens": max_tokens });
     if !request.system.is_empty() {
-        body["system"] = json!([{ "type": "text", "text": request.system, "cache_control": { "type": "ephemeral" } }]);
+        body["system"] = json!([{
+            "type": "text",
+            "text": request.system,
+            "cache_control": { "type": "ephemeral" },
+        }]);
     }
     if !request.tools.is_empty() {
-        let tools = (request.tools.iter())
-            .map(|tool| json!({ "name": tool.name, "description": tool.description, "input_schema": tool.parameters }));
+        let tools = request.tools.iter().map(|tool| {
+            json!({
+                "name": tool.name,
+                "description": tool.description,
+                "input_schema": tool.parameters,
+            })
+        });
         body["tools"] = tools.collect();
     }
     let mut turns = remote.rounds.turns("messages", &request.messages, turns);
@@ -86,7 +96,10 @@ fn continues_unsigned(request: &Request) -> bool {
 fn turns(messages: &[Arc<Message>]) -> Vec<Value> {
     let part = |part: &Content| match part {
         Content::Image { data, mime_type, .. } => {
-            json!({ "type": "image", "source": { "type": "base64", "media_type": mime_type, "data": data } })
+            json!({
+                "type": "image",
+                "source": { "type": "base64", "media_type": mime_type, "data": data },
+            })
         }
         text => json!({ "type": "text", "text": text.as_text() }),
     };
@@ -105,7 +118,11 @@ fn turns(messages: &[Arc<Message>]) -> Vec<Value> {
             Message::ToolResult(result) => {
                 let why = "an error cannot hold one";
                 let plain = result.is_error.then(|| without_images(message, why)).flatten();
-                let mut block = json!({ "type": "tool_result", "tool_use_id": result.tool_call_id, "is_error": result.is_error });
+                let mut block = json!({
+                    "type": "tool_result",
+                    "tool_use_id": result.tool_call_id,
+                    "is_error": result.is_error,
+                });
                 block["content"] =
                     plain.as_ref().unwrap_or(message).parts().iter().map(part).collect();
                 ("user", vec![block])

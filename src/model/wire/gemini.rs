@@ -26,7 +26,11 @@ pub(super) fn exchange(remote: &Remote, request: &Request) -> Exchange {
     }
     if !request.tools.is_empty() {
         let declarations = request.tools.iter().map(|tool| {
-            json!({ "name": tool.name, "description": tool.description, "parametersJsonSchema": adapted(&tool.parameters) })
+            json!({
+                "name": tool.name,
+                "description": tool.description,
+                "parametersJsonSchema": adapted(&tool.parameters),
+            })
         });
         body["tools"] = json!([{ "functionDeclarations": declarations.collect::<Vec<_>>() }]);
     }
@@ -91,19 +95,32 @@ fn contents(messages: &[Arc<Message>], before_3: bool) -> Vec<Value> {
     for (index, message) in messages.iter().enumerate() {
         match &**message {
             // Never merged into a turn of responses, which must hold nothing else.
-            Message::User(user) => turns.push(json!({ "role": "user", "parts": user.content.iter().map(part).collect::<Value>() })),
-            Message::Assistant(reply) => push_turn(&mut turns, "model", "parts", replayed(reply, before_3)),
+            Message::User(user) => {
+                let parts: Value = user.content.iter().map(part).collect();
+                turns.push(json!({ "role": "user", "parts": parts }));
+            }
+            Message::Assistant(reply) => {
+                push_turn(&mut turns, "model", "parts", replayed(reply, before_3))
+            }
             Message::ToolResult(result) => {
                 let key = if result.is_error { "error" } else { "output" };
-                let mut response = json!({ "name": result.tool_name, "response": { key: message.text() } });
-                images.extend(result.content.iter().filter(|part| part.as_text().is_none()).map(part));
+                let mut response =
+                    json!({ "name": result.tool_name, "response": { key: message.text() } });
+                images.extend(
+                    result.content.iter().filter(|part| part.as_text().is_none()).map(part),
+                );
                 if !before_3 {
                     response["id"] = result.tool_call_id.as_str().into();
                     if !images.is_empty() {
                         response["parts"] = std::mem::take(&mut images).into();
                     }
                 }
-                push_turn(&mut turns, "user", "parts", vec![json!({ "functionResponse": response })]);
+                push_turn(
+                    &mut turns,
+                    "user",
+                    "parts",
+                    vec![json!({ "functionResponse": response })],
+                );
                 let next = messages.get(index + 1).map(|next| &**next);
                 if !images.is_empty() && !matches!(next, Some(Message::ToolResult(_))) {
                     turns.push(json!({ "role": "user", "parts": std::mem::take(&mut images) }));
@@ -130,7 +147,8 @@ fn replayed(reply: &AssistantMessage, before_3: bool) -> Vec<Value> {
                 if std::mem::take(&mut first_call) {
                     signature.get_or_insert_with(|| UNSIGNED.into());
                 }
-                json!({ "functionCall": { "id": call.id, "name": call.name, "args": call.arguments } })
+                let ToolCall { id, name, arguments, .. } = call;
+                json!({ "functionCall": { "id": id, "name": name, "args": arguments } })
             }
         };
         if let Some(signature) = signature {

@@ -7,7 +7,8 @@ use std::ops::Index;
 use serde::de::{Deserialize, Deserializer, MapAccess, SeqAccess, Visitor};
 use serde_json::{Number, Value};
 
-/// What is missing, or of another type, reads as null or as empty: servers leave fields out as they please.
+/// What is missing, or of another type, reads as null or as empty: servers leave fields out as they
+/// please.
 pub(super) enum Json<'a> {
     Null,
     Bool(bool),

@@ -146,7 +146,8 @@ impl Provider for Remote {
                         && let Some(setting) = self.refused.learn(sent, error)
                     {
                         let name = self.model.name();
-                        yield Ok(Chunk::Notice(format!("{name} refuses {setting}. Going on without.")));
+                        let notice = format!("{name} refuses {setting}. Going on without.");
+                        yield Ok(Chunk::Notice(notice));
                         continue 'anew;
                     }
                     begun = true;

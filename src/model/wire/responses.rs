@@ -60,7 +60,8 @@ fn input(message: &Message) -> Vec<Value> {
     let parts = || -> Value {
         let part = |part: &Content| match part {
             Content::Image { data, mime_type, .. } => {
-                json!({ "type": "input_image", "image_url": data_url(mime_type, data), "detail": "auto" })
+                let url = data_url(mime_type, data);
+                json!({ "type": "input_image", "image_url": url, "detail": "auto" })
             }
             text => json!({ "type": "input_text", "text": text.as_text() }),
         };
@@ -72,9 +73,8 @@ fn input(message: &Message) -> Vec<Value> {
         Message::ToolResult(result) => {
             let plain = result.content.iter().all(|part| part.as_text().is_some());
             let output = if plain { message.text().into() } else { parts() };
-            vec![
-                json!({ "type": "function_call_output", "call_id": result.tool_call_id, "output": output }),
-            ]
+            let id = &result.tool_call_id;
+            vec![json!({ "type": "function_call_output", "call_id": id, "output": output })]
         }
     }
 }
@@ -255,7 +255,12 @@ impl Item {
                 let encrypted = text_of(&json["encrypted_content"]);
                 let replay = (self.done && !encrypted.is_empty()).then(|| {
                     let summary = items(&json["summary"]);
-                    Replay::Signed(json!({ "type": "reasoning", "id": json["id"], "summary": summary, "encrypted_content": encrypted }))
+                    Replay::Signed(json!({
+                        "type": "reasoning",
+                        "id": json["id"],
+                        "summary": summary,
+                        "encrypted_content": encrypted,
+                    }))
                 });
                 Some(Block::Thinking { thinking: joined(&json["summary"], "\n\n"), replay })
             }

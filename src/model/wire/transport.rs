@@ -10,7 +10,6 @@ use futures_util::stream::BoxStream;
 use futures_util::{Stream, StreamExt, stream};
 use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
 use reqwest::{Client, Response, Url, redirect};
-
 use sse_stream::{Sse, SseByteStream};
 use tokio::time::{Instant, sleep, timeout};
 
@@ -44,12 +43,14 @@ pub(super) fn run(
     try_stream! {
         let failed = |fault: Fault| fault.into_error(remote, None);
         let Exchange { path, query, headers, body, turns, decoder } = exchange;
-        let response = send(remote, &path, query, headers, turns.into_body(body)).await.map_err(failed)?;
+        let body = turns.into_body(body);
+        let response = send(remote, &path, query, headers, body).await.map_err(failed)?;
         let (status, headers) = (response.status(), response.headers().clone());
         let mut body = watched(response, remote.idle_timeout);
         if !status.is_success() {
             let body = rest_of(Vec::new(), &mut body).await;
-            Err(Fault::Reported { status: Some(status.as_u16()), body }.into_error(remote, Some(&headers)))?;
+            let fault = Fault::Reported { status: Some(status.as_u16()), body };
+            Err(fault.into_error(remote, Some(&headers)))?;
         }
         let mut reader = Reader::open(body, decoder).await.map_err(failed)?;
         let mut more = true;

@@ -1,4 +1,5 @@
-//! The history in a protocol's terms. Each request repeats it, so its older part is encoded only once.
+//! The history in a protocol's terms. Each request repeats it, so its older part is encoded only
+//! once.
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, Weak};

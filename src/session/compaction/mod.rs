@@ -137,7 +137,8 @@ impl Compactor {
         // What was refused must get smaller, even if it seems to fit the window that was named.
         let recent_room = if overflowed && !has_reply(old) { estimated * 2 / 3 } else { u64::MAX };
         let mut recent = shedding::trimmed(latest, recent_room.min(room.for_messages / 3));
-        // The latest turn is summarized too if it is all there is, or is too large even when trimmed.
+        // The latest turn is summarized too if it is all there is, or is too large even when
+        // trimmed.
         let all_there_is = !has_reply(old) && (by_hand || overflowed && recent == latest);
         if has_reply(latest)
             && (all_there_is || estimate::messages(&recent) > room.for_messages * 2 / 3)

@@ -42,7 +42,8 @@ pub(super) async fn write(
             .as_ref()
             .map(|text| format!("<summary_so_far>\n{}\n</summary_so_far>\n\n", clip(text, length)));
         let prompt = format!(
-            "{}<transcript>\n{part}\n</transcript>\n\nWrite one summary of all of the above, in under {} words.{focus}",
+            "{}<transcript>\n{part}\n</transcript>\n\n\
+             Write one summary of all of the above, in under {} words.{focus}",
             so_far.unwrap_or_default(),
             length / 2,
         );

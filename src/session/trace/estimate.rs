@@ -1,5 +1,5 @@
-//! Spans from the times of a log's messages, for a session that has no trace. Retries, approvals and
-//! workers cannot be told from the request or the call that they were part of.
+//! Spans from the times of a log's messages, for a session that has no trace. Retries, approvals
+//! and workers cannot be told from the request or the call that they were part of.
 
 use super::span::{Kind, Span, Status, brief, main_argument};
 use crate::core::Entry;

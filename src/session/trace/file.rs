@@ -112,7 +112,11 @@ mod tests {
     const FIXTURE: &[u8] = include_bytes!("../../../tests/fixtures/traced-1.trace");
 
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: prop::test_runner::RngSeed::Fixed(7), failure_persistence: None, ..Default::default() })]
+        #![proptest_config(ProptestConfig {
+            rng_seed: prop::test_runner::RngSeed::Fixed(7),
+            failure_persistence: None,
+            ..Default::default()
+        })]
 
         #[test]
         fn damage_costs_only_the_line_that_it_hits(

@@ -1,4 +1,5 @@
-//! Puts spans in the order of a waterfall, and sums what those with no total of their own have used.
+//! Puts spans in the order of a waterfall, and sums what those with no total of their own have
+//! used.
 
 use std::collections::HashMap;
 

@@ -135,7 +135,8 @@ impl Gap {
 pub(super) enum Weight {
     /// Build output and the like: only mentioned.
     Remark,
-    /// An ignored file was changed, or a commit made: `/undo` does not pass over this prompt in silence.
+    /// An ignored file was changed, or a commit made: `/undo` does not pass over this prompt in
+    /// silence.
     Loss,
     /// An undo of this prompt is incomplete.
     Failure,

@@ -11,7 +11,8 @@ use crate::core::{Invocation, Middleware, Next, lock};
 pub(crate) struct Snapshots {
     pub(crate) undo: Undo,
     pub(crate) session: String,
-    /// The id that a change made now is grouped under. It never falls. With none, nothing is recorded.
+    /// The id that a change made now is grouped under. It never falls. With none, nothing is
+    /// recorded.
     pub(crate) prompt: Box<dyn Fn() -> Option<u64> + Send + Sync>,
     /// Whether a write is followed by a command, such as a formatter, that may change other files.
     pub(crate) writes_run_commands: bool,

@@ -47,7 +47,8 @@ pub(super) enum Kind {
         mode: u32,
         tree: Tree,
     },
-    /// Listed, so that a new ignore rule never looks like a deletion, nor its removal like a new file.
+    /// Listed, so that a new ignore rule never looks like a deletion, nor its removal like a new
+    /// file.
     LeftOut(Reason),
 }
 

@@ -104,7 +104,8 @@ impl Judge<'_> {
                 paths.iter().any(|path| rule.covers_write(path))
             });
         }
-        // The sandbox hides such files; without it, the command's own words are all there is to go by.
+        // The sandbox hides such files; without it, the command's own words are all there is to go
+        // by.
         let arguments =
             script.parts.iter().flat_map(|part| part.words.iter().skip(1)).filter(|_| unconfined);
         for source in script.reads.iter().chain(arguments) {
