@@ -129,7 +129,8 @@ mod from_settings {
                 }
             }
             if settings.channels.is_empty() {
-                let advice = "add an [assistant.channels.NAME] table with `kind` and `url_env` to config.toml";
+                let advice = "add an [assistant.channels.NAME] table with `kind` and `url_env` \
+                              to config.toml";
                 group.lacking.push(("send_notify", advice.into()));
             }
             group.tools.extend((!channels.is_empty()).then(|| SendNotify::new(channels).into()));

@@ -17,7 +17,8 @@ pub(super) fn connect(id: &str, cache_dir: &Path) -> Result<Arc<dyn Provider>, S
 
 #[cfg(not(feature = "local"))]
 pub(super) fn connect(_id: &str, _cache_dir: &Path) -> Result<Arc<dyn Provider>, String> {
-    Err("This build has no built-in model. Name another with --model, or build with the `local` feature.".into())
+    let advice = "Name another with --model, or build with the `local` feature";
+    Err(format!("This build has no built-in model. {advice}."))
 }
 
 /// The place that holds the weights of `id`, if any does, and whether downloads are forbidden.

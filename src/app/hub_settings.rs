@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use super::variable;
 use crate::model::local::HubSettings;
 
 /// `cache_dir` serves only where there is no home folder.
@@ -26,10 +27,6 @@ pub(super) fn from_environment(cache_dir: &Path) -> HubSettings {
         metadata_timeout: timeout("HF_HUB_ETAG_TIMEOUT"),
         download_timeout: timeout("HF_HUB_DOWNLOAD_TIMEOUT"),
     }
-}
-
-fn variable(name: &str) -> Option<String> {
-    std::env::var(name).ok().filter(|value| !value.is_empty())
 }
 
 fn folder(name: &str) -> Option<PathBuf> {

@@ -79,10 +79,13 @@ impl Keys {
             return Ok(Stored { version: FORMAT, keys: BTreeMap::new() });
         };
         // The parser's error would quote a key.
-        toml::from_str(&text).ok().filter(|stored: &Stored| stored.version <= FORMAT).ok_or_else(|| {
-            let file = self.file.display();
-            SetupError::new(format!("{file} is damaged or from a newer agent. Upgrade, or remove it and log in again."))
-        })
+        toml::from_str(&text).ok().filter(|stored: &Stored| stored.version <= FORMAT).ok_or_else(
+            || {
+                let file = self.file.display();
+                let advice = "Upgrade, or remove it and log in again";
+                SetupError::new(format!("{file} is damaged or from a newer agent. {advice}."))
+            },
+        )
     }
 }
 

@@ -1,6 +1,6 @@
 //! The MCP servers of a session: started early, shared between sessions, and `/mcp`.
 
-use std::sync::{Arc, Mutex, PoisonError, Weak};
+use std::sync::{Arc, Mutex, Weak};
 
 use agent_tools::AnyTool;
 use agent_tools::internal::mcp::{Server, Settings, tools_of};
@@ -8,7 +8,7 @@ use agent_tools::internal::mcp::{Server, Settings, tools_of};
 use super::mcp_config::{self, Entry};
 use super::permissions::inherited;
 use super::{App, Config, Models, Paths, ProjectConfig, SetupError, did_you_mean};
-use crate::core::{Ending, Scope, Severity};
+use crate::core::{Ending, Scope, Severity, lock};
 
 /// Sessions of one process that configure a server alike share one copy of it.
 static RUNNING: Mutex<Vec<Weak<Server>>> = Mutex::new(Vec::new());
@@ -34,7 +34,7 @@ pub(super) fn start(
 }
 
 fn shared(settings: Settings) -> Arc<Server> {
-    let mut running = RUNNING.lock().unwrap_or_else(PoisonError::into_inner);
+    let mut running = lock(&RUNNING);
     running.retain(|server| server.strong_count() > 0);
     let same = running.iter().filter_map(Weak::upgrade).find(|one| *one.settings() == settings);
     same.unwrap_or_else(|| {

@@ -15,7 +15,7 @@ use crate::model::wire::DEFAULT_IDLE_TIMEOUT;
 use crate::model::{ModelInfo, Price, Provider, Remote, fetch};
 
 pub(super) const BUILT_IN: &str = "local";
-const GENERIC: &str = "openai-compatible";
+pub(super) const GENERIC: &str = "openai-compatible";
 
 /// The provider that `agent --model NAME --base-url URL` would use, with the user's config and keys.
 pub fn connect(name: &str, base_url: Option<&str>) -> Result<Arc<dyn Provider>, SetupError> {
@@ -74,8 +74,9 @@ impl Models {
                 )));
             }
             None => {
-                let notice = "No API key was found, so this is the built-in starter model. For a stronger one, set a \
-                              key such as ANTHROPIC_API_KEY or OPENAI_API_KEY, or run `agent login PROVIDER`.";
+                let notice = "No API key was found, so this is the built-in starter model. For a \
+                              stronger one, set a key such as ANTHROPIC_API_KEY or \
+                              OPENAI_API_KEY, or run `agent login PROVIDER`.";
                 notices.push((Severity::Info, notice.into()));
                 BUILT_IN.into()
             }

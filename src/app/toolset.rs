@@ -95,7 +95,8 @@ pub(super) fn named(given: &str) -> Result<Vec<&'static str>, SetupError> {
     name.map(|name| vec![name]).ok_or_else(|| {
         let hint = did_you_mean(given, NAMES.into_iter().chain([ASSISTANT_GROUP]));
         SetupError::new(format!(
-            "Unknown tool `{given}`.{hint} The tools are: {}; `{ASSISTANT_GROUP}` stands for the last {}.",
+            "Unknown tool `{given}`.{hint} The tools are: {}; `{ASSISTANT_GROUP}` stands for \
+             the last {}.",
             NAMES.join(", "),
             ASSISTANT.len()
         ))

@@ -99,13 +99,14 @@ impl Middleware for ReportConfigChanges {
                 .collect();
             let output = next.run(invocation).await;
             for name in absent.into_iter().filter(|name| self.0.join(name).exists()) {
-                scope.warn(format!("A command created {name}, which git obeys outside the sandbox. Check it before you run git.")).await;
+                let advice = "which git obeys outside the sandbox. Check it before you run git";
+                scope.warn(format!("A command created {name}, {advice}.")).await;
             }
             let mut after = ProjectConfig::read(&self.0);
             after.files.retain(|file| !before.files.contains(file));
             if !after.files.is_empty() {
-                let names = after.names();
-                scope.warn(format!("A command wrote {names}. That is untrusted: read it before you trust this project.")).await;
+                let advice = "That is untrusted: read it before you trust this project";
+                scope.warn(format!("A command wrote {}. {advice}.", after.names())).await;
             }
             output
         })

@@ -141,10 +141,10 @@ async fn help(app: &mut App, _: &str, _: &Scope) -> Done {
 }
 
 async fn init(app: &mut App, wishes: &str, scope: &Scope) -> Done {
-    let prompt = "Look through this project, then write an AGENTS.md at its root for coding agents: how to \
-                  build, test and lint it, how it is laid out, and the conventions that the code does not make \
-                  obvious. Include only what you have checked, in under 60 lines. If there is one already, \
-                  improve it and keep what is still true.";
+    let prompt = "Look through this project, then write an AGENTS.md at its root for coding \
+                  agents: how to build, test and lint it, how it is laid out, and the conventions \
+                  that the code does not make obvious. Include only what you have checked, in \
+                  under 60 lines. If there is one already, improve it and keep what is still true.";
     app.converse(Some(Message::user(format!("{prompt} {wishes}").trim_end())), scope).await
 }
 

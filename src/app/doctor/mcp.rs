@@ -76,7 +76,8 @@ async fn server(name: &str, entry: &Entry, paths: &Paths, usable: &Usable) -> Ve
 fn mend(why: &str, entry: &Entry, place: &str) -> String {
     if why.contains("startup_timeout") {
         format!(
-            "See that it speaks MCP and waits for no input. If it is only slow, raise `startup_timeout` of {place}."
+            "See that it speaks MCP and waits for no input. If it is only slow, raise \
+             `startup_timeout` of {place}."
         )
     } else if entry.url.is_some() {
         format!("See that the server is up, and check `url` and `headers` of {place}.")
@@ -84,7 +85,8 @@ fn mend(why: &str, entry: &Entry, place: &str) -> String {
         format!("Install the program, or correct `command` and `cwd` of {place}.")
     } else {
         format!(
-            "Run its command in a shell to see all that it says, and check `args` and `env` of {place}."
+            "Run its command in a shell to see all that it says, and check `args` and `env` of \
+             {place}."
         )
     }
 }

@@ -3,12 +3,10 @@
 use std::sync::Arc;
 
 use super::isolation::Isolation;
-use crate::app::models::split;
+use crate::app::models::{BUILT_IN, split};
 use crate::app::{App, Config, Flags, SetupError, variable};
 use crate::core::Severity;
 use crate::model::Provider;
-
-const BUILT_IN: &str = "local";
 
 pub(super) struct Candidate {
     pub(super) name: String,

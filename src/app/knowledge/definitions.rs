@@ -19,7 +19,9 @@ macro_rules! built_in {
     };
 }
 
-const AGENTS: [(&str, &str); 7] = built_in!(".md": "general", "scout", "implementer", "reviewer", "researcher", "writer", "editor");
+const AGENTS: [(&str, &str); 7] = built_in!(
+    ".md": "general", "scout", "implementer", "reviewer", "researcher", "writer", "editor"
+);
 const TEAMS: [(&str, &str); 2] = built_in!(".toml": "write", "code");
 
 const KEYS: [&str; 6] = ["name", "description", "tools", "model", "temperature", "read_only"];

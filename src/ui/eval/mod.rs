@@ -22,10 +22,12 @@ pub(crate) struct Eval {
     /// A folder of tasks, or one task: a folder with a task.toml
     dir: PathBuf,
     /// How many runs at a time
-    #[arg(short, long, value_name = "N", default_value_t = 4, value_parser = clap::value_parser!(u8).range(1..=64))]
+    #[arg(short, long, value_name = "N", default_value_t = 4)]
+    #[arg(value_parser = clap::value_parser!(u8).range(1..=64))]
     jobs: u8,
     /// How often each model does each task
-    #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u32).range(1..=1_000))]
+    #[arg(long, value_name = "N", default_value_t = 1)]
+    #[arg(value_parser = clap::value_parser!(u32).range(1..=1_000))]
     repeat: u32,
     /// The folder for the results [default: one in the agent's data folder]
     #[arg(long, value_name = "DIR")]

@@ -1,14 +1,14 @@
 //! The server's sessions: one `App` each, lent to one run at a time.
 
 use std::collections::{HashMap, VecDeque};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 
 use axum::http::StatusCode;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use super::Refusal;
 use crate::app::{App, Flags, SetupError, SharedModel};
-use crate::core::Control;
+use crate::core::{Control, lock};
 
 const MAX_RUNS: usize = 64;
 /// Older ones are dropped, and read back from their logs if they are wanted again.
@@ -49,7 +49,7 @@ impl Sessions {
     }
 
     fn table(&self) -> MutexGuard<'_, Table> {
-        self.table.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.table)
     }
 
     /// The session with this id, or a new one.
