@@ -62,9 +62,13 @@ impl Knowledge {
 
     /// A file's text with plain line ends. A link to a secret must not become part of a prompt.
     fn read_lines(&self, path: &Path) -> Result<Option<String>, String> {
+        let resolved = self.workspace.resolve(path);
+        // A process's environment there holds the providers' keys, and some files never end.
+        if resolved.starts_with("/proc") {
+            return Err(format!("{} was left out: it leads into /proc.", path.display()));
+        }
         let Some(text) = read_text(path).map_err(|error| error.0)? else { return Ok(None) };
-        let decision =
-            self.policy.decide("instructions", &[Effect::read(self.workspace.resolve(path))]);
+        let decision = self.policy.decide("instructions", &[Effect::read(resolved)]);
         match text.len() {
             _ if decision.verdict != Verdict::Allow => {
                 Err(format!("{} was left out: {}.", path.display(), decision.reason))
