@@ -72,15 +72,15 @@ impl ProjectConfig {
 /// A damaged list trusts nothing, and the user is asked again.
 fn load(paths: &Paths) -> Result<Trusted, SetupError> {
     let file = paths.trust_file();
-    let trusted: Trusted =
-        read_text(&file)?.and_then(|text| toml::from_str(&text).ok()).unwrap_or_default();
-    if trusted.version > FORMAT {
+    let table: toml::Table = read_text(&file)?.and_then(|it| it.parse().ok()).unwrap_or_default();
+    // Asked first, since a newer format may have another shape and must not pass for damage.
+    if table.get("version").and_then(toml::Value::as_integer) > Some(FORMAT.into()) {
         return Err(SetupError::new(format!(
             "{} is from a newer agent. Upgrade to use it.",
             file.display()
         )));
     }
-    Ok(trusted)
+    Ok(table.try_into().unwrap_or_default())
 }
 
 /// Tells the user when a command has created or changed the project's configuration.

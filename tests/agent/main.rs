@@ -34,6 +34,7 @@ mod sandbox;
 mod serve;
 mod sessions;
 mod shell;
+mod stored_formats;
 mod streams;
 mod support;
 mod teams;
