@@ -108,3 +108,11 @@ pub(crate) fn names(prompt: &Message) -> Vec<String> {
         |part: &Content| Some(part.as_text()?.strip_prefix(OPENING)?.split_once("\">\n")?.0.into());
     prompt.parts().iter().skip(1).filter_map(name).collect()
 }
+
+/// What is attached to `prompt`, if anything, without the prompt.
+pub(super) fn as_note(prompt: &Message) -> Option<Message> {
+    let names = Some(names(prompt)).filter(|names| !names.is_empty())?;
+    let mut note = Message::note(format!("The user attached {}.", names.join(", ")));
+    note.parts_mut()?.extend(prompt.parts().iter().skip(1).cloned());
+    Some(note)
+}

@@ -1,9 +1,10 @@
 //! `agent mcp`: lists the servers, and edits the user's `config.toml` with its comments kept.
 
-use toml_edit::{DocumentMut, InlineTable, Item, Table, value};
+use toml_edit::{InlineTable, Item, Table, value};
 
-use super::paths::{read_text, write_private};
-use super::{Config, Flags, Paths, ProjectConfig, SetupError, did_you_mean, mcp_config};
+use super::{
+    Config, Flags, Paths, ProjectConfig, SetupError, config_edit, did_you_mean, mcp_config,
+};
 use crate::core::Severity;
 
 const TABLE: &str = "mcp_servers";
@@ -110,34 +111,27 @@ impl NewServer {
 
 /// Applies `change` to the table of servers, saves, and names the file.
 fn edit(change: impl FnOnce(&mut Item) -> Result<(), String>) -> Result<String, SetupError> {
-    let file = Paths::find()?.config_file();
-    // A config that is a link into someone's dotfiles stays one.
-    let file = file.canonicalize().unwrap_or(file);
-    let invalid = |why: &str| SetupError::new(format!("{}: {why}. Mend it first.", file.display()));
-    let before = read_text(&file)?.unwrap_or_default();
-    let mut document: DocumentMut =
-        before.parse().map_err(|error: toml_edit::TomlError| invalid(error.message()))?;
-    let written = document.iter().map(|(key, _)| key).find(|key| key.eq_ignore_ascii_case(TABLE));
-    let key = written.unwrap_or(TABLE).to_owned();
-    let servers = document.entry(&key).or_insert_with(|| {
-        let mut servers = Table::new();
-        servers.set_implicit(true);
-        Item::Table(servers)
-    });
-    if !servers.is_table_like() {
-        return Err(invalid(&format!("`{key}` is not a table")));
-    }
-    let comments_before = leading_comments(servers);
-    change(servers).map_err(SetupError::new)?;
-    // The parser ties all comments above a table to it, though they may be about anything.
-    let kept = leading_comments(servers);
-    let orphans = comments_before.into_iter().filter(|comments| !kept.contains(comments));
-    let mut after = document.to_string().replace("\r\n", "\n");
-    after.extend(orphans.map(|comments| comments.replace("\r\n", "\n")));
-    if before.contains("\r\n") {
-        after = after.replace('\n', "\r\n");
-    }
-    write_private(&file, &after)?;
+    let file = config_edit::edit(&Paths::find()?, |document| {
+        let written =
+            document.iter().map(|(key, _)| key).find(|key| key.eq_ignore_ascii_case(TABLE));
+        let key = written.unwrap_or(TABLE).to_owned();
+        let servers = document.entry(&key).or_insert_with(|| {
+            let mut servers = Table::new();
+            servers.set_implicit(true);
+            Item::Table(servers)
+        });
+        if !servers.is_table_like() {
+            return Err(format!("In your config.toml, `{key}` is not a table. Mend it first."));
+        }
+        let mut orphans = leading_comments(servers);
+        change(servers)?;
+        // The parser ties all comments above a table to it, though they may be about anything.
+        let kept = leading_comments(servers);
+        orphans.retain(|comments| !kept.contains(comments));
+        let trailing = document.trailing().as_str().unwrap_or_default().to_owned();
+        document.set_trailing(trailing + &orphans.concat());
+        Ok(())
+    })?;
     Ok(file.display().to_string())
 }
 

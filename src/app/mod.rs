@@ -8,6 +8,7 @@ mod briefing;
 mod builtin_model;
 mod commands;
 mod config;
+mod config_edit;
 pub(crate) mod doctor;
 pub(crate) mod eval;
 mod file_search;
@@ -72,6 +73,10 @@ use crate::session::undo::{Snapshots, Undo};
 
 /// Whoever knows its value can approve calls, so commands and MCP servers do not inherit it.
 pub(crate) const SERVE_TOKEN_VARIABLE: &str = "AGENT_SERVE_TOKEN";
+
+/// What the model is told of an approval in a run that no person follows.
+pub(crate) const NOBODY_TO_APPROVE: &str =
+    "Nobody is here to approve it: go on without it, or say what you need.";
 
 /// A flag, a setting or a command that cannot be used as given. The message says what to do.
 #[derive(Debug, thiserror::Error)]
@@ -244,6 +249,11 @@ impl App {
 
     /// Made anew for each prompt, since settings and instruction files may have changed.
     async fn agent(&mut self, scope: &Scope) -> Result<Agent, SetupError> {
+        Ok(self.agent_and_briefing(scope).await?.0)
+    }
+
+    /// Also gives all that there is to tell as things stand, for the agent's workers.
+    async fn agent_and_briefing(&mut self, scope: &Scope) -> Result<(Agent, Briefing), SetupError> {
         let mut warnings = Vec::new();
         let now = self.current_briefing(&mut warnings);
         self.adopt_briefing(&now);
@@ -269,7 +279,7 @@ impl App {
         let mut agent =
             self.tools()?.into_iter().fold(builder, |builder, tool| builder.tool(tool)).build();
         if self.tool_names()?.contains(&"subagent")
-            && let Some(subagent) = self.subagent(&agent, now, &mut warnings)
+            && let Some(subagent) = self.subagent(&agent, now.clone(), &mut warnings)
         {
             agent = agent.to_builder().tool(subagent).build();
         }
@@ -279,7 +289,7 @@ impl App {
                 self.warned.push(warning);
             }
         }
-        Ok(agent)
+        Ok((agent, now))
     }
 }
 
@@ -292,6 +302,12 @@ fn did_you_mean<'a>(given: &str, known: impl IntoIterator<Item = &'a str>) -> St
 }
 
 /// An environment variable, unless it is unset or blank.
-fn variable(name: &str) -> Option<String> {
+pub(crate) fn variable(name: &str) -> Option<String> {
     std::env::var(name).ok().map(|value| value.trim().to_owned()).filter(|value| !value.is_empty())
+}
+
+/// The variable that names the user's editor, or would, and the editor's command.
+pub(crate) fn editor() -> (&'static str, String) {
+    let set = ["VISUAL", "EDITOR"].into_iter().find_map(|name| Some((name, variable(name)?)));
+    set.unwrap_or(("EDITOR", "vi".into()))
 }

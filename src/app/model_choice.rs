@@ -1,10 +1,7 @@
 //! Choosing a model by hand: what is on offer, and remembering the choice of a first start.
 
-use toml_edit::DocumentMut;
-
-use super::models::split;
-use super::paths::{read_text, write_private};
-use super::{App, Models, SetupError, variable};
+use super::models::{BUILT_IN, GENERIC, split};
+use super::{App, Models, SetupError, config_edit, variable};
 
 impl App {
     pub(crate) fn models(&self) -> &Models {
@@ -14,7 +11,7 @@ impl App {
     /// Whether the built-in model is in use only because no flag, setting or key names another.
     pub(crate) fn lacks_a_chosen_model(&self) -> bool {
         let named = self.flags.model.is_some() || self.config.model.is_some();
-        !named && variable("AGENT_MODEL").is_none() && self.model_name == "local"
+        !named && variable("AGENT_MODEL").is_none() && self.model_name == BUILT_IN
     }
 
     /// Each name with a few facts: the model in use, then those that have a key, then the rest.
@@ -36,7 +33,7 @@ impl App {
             (model.name(), format!("{}k window{key}", model.context / 1_000))
         });
         let built_in =
-            cfg!(feature = "local").then(|| ("local".into(), "the built-in model".into()));
+            cfg!(feature = "local").then(|| (BUILT_IN.into(), "the built-in model".into()));
         let current = self.model().name();
         let others = built_in.into_iter().chain(others).filter(|(name, _)| *name != current);
         [(current.clone(), "in use".into())].into_iter().chain(others).collect()
@@ -45,12 +42,17 @@ impl App {
     /// Sets `model` in the user's config, and leaves the rest of the file as they wrote it.
     pub(crate) fn remember_model(&self, name: &str) -> Result<String, SetupError> {
         self.models.connect(name)?;
-        // A config that is a link, into a repository of dotfiles, stays one.
-        let file = self.workspace.resolve(self.paths.config_file());
-        let text = with_model(&read_text(&file)?.unwrap_or_default(), name).ok_or_else(|| {
-            SetupError::new(format!("{} is not valid, so the choice is not saved.", file.display()))
+        // A `base_url` follows the config's model, and that provider's key would go there.
+        if self.config.base_url.is_some() && ![BUILT_IN, GENERIC].contains(&split(name).0) {
+            return Err(SetupError::new(format!(
+                "The choice is not saved, since `base_url` in config.toml would then apply to \
+                 {name}. Set `model` there yourself."
+            )));
+        }
+        let file = config_edit::edit(&self.paths, |config| {
+            config["model"] = toml_edit::value(name);
+            Ok(())
         })?;
-        write_private(&file, &text)?;
         Ok(format!("The choice is saved in {}.", file.display()))
     }
 }
@@ -60,23 +62,5 @@ impl Models {
     pub(crate) fn taking_keys(&self) -> Vec<String> {
         let ready = self.presets.0.iter().filter(|it| it.needs_key() && it.default_model.is_some());
         ready.map(|preset| preset.name.clone()).collect()
-    }
-}
-
-fn with_model(config: &str, name: &str) -> Option<String> {
-    let mut document: DocumentMut = config.parse().ok()?;
-    document["model"] = toml_edit::value(name);
-    Some(document.to_string())
-}
-
-#[cfg(test)]
-mod tests {
-    #[test]
-    fn the_model_goes_above_the_tables_and_comments_stay() {
-        let written = "# mine\nmode = \"ask\" # careful\n\n[after_edit]\n# none yet\n";
-        assert_eq!(
-            super::with_model(written, "local").unwrap(),
-            "# mine\nmode = \"ask\" # careful\nmodel = \"local\"\n\n[after_edit]\n# none yet\n"
-        );
     }
 }

@@ -112,7 +112,7 @@ impl App {
         Some(workers.fold(first, Subagent::with))
     }
 
-    pub(super) fn team(&self, name: &str, base: &Agent) -> Result<Team, SetupError> {
+    pub(super) async fn team(&mut self, name: &str, scope: &Scope) -> Result<Team, SetupError> {
         let mut teams = self.knowledge.teams();
         let definition = teams.remove(name).ok_or_else(|| {
             let names: Vec<_> = teams.keys().map(String::as_str).collect();
@@ -126,11 +126,9 @@ impl App {
         let mut agents = self.knowledge.agents();
         let needed =
             definition.stages.iter().filter_map(|stage| agents.remove(&stage.agent.to_lowercase()));
-        let workers = self.workers(
-            base,
-            self.current_briefing(&mut Vec::new()),
-            needed.collect::<Result<Vec<_>, _>>().map_err(SetupError)?.into_iter(),
-        );
+        let needed = needed.collect::<Result<Vec<_>, _>>().map_err(SetupError)?;
+        let (base, now) = self.agent_and_briefing(scope).await?;
+        let workers = self.workers(&base, now, needed.into_iter());
         let team = Team::new(name, definition.stages, &workers).map_err(|error| {
             SetupError::new(format!(
                 "{}: {error}.",

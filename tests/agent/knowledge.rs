@@ -127,3 +127,29 @@ fn memory_reaches_later_sessions_and_has_a_cap() {
             && !server.request(1).system().contains("the port")
     );
 }
+
+#[test]
+#[cfg(target_os = "linux")]
+fn an_instruction_file_that_links_to_the_environment_is_left_out() {
+    let (project, server) = (Project::new(), answering());
+    std::os::unix::fs::symlink("/proc/self/environ", project.path("AGENTS.md")).unwrap();
+    let output = Output::of(project.command(&server).env("OPENAI_API_KEY", "planted").arg("go"));
+    assert_has(output.exits(0).stderr, "AGENTS.md was left out");
+    assert!(!server.request(0).text.contains("planted"));
+}
+
+#[test]
+fn a_plan_and_a_team_get_the_files_that_are_mentioned() {
+    let project = Project::new();
+    let server = Server::new(|request| match request.index {
+        0 => Reply::call("submit_plan", json!({ "steps": ["Look"] })),
+        _ => Reply::text("fine"),
+    });
+    project.run(&server, &["/plan follow @note.txt"]).exits(0);
+    project.run(&server, &["-c", "--approve"]).exits(0);
+    project.run(&server, &["/team write about @note.txt"]).exits(0);
+    assert_eq!(server.count(), 5);
+    for index in 0..5 {
+        assert_eq!(server.request(index).text.matches("the code is 4271").count(), 1, "{index}");
+    }
+}

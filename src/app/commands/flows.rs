@@ -1,9 +1,12 @@
 //! `/plan` and `/team`, and going on with one that was left unfinished.
 
+use std::sync::Mutex;
+
 use super::{Done, list, say};
-use crate::app::{App, SetupError};
-use crate::core::{Ending, Scope};
+use crate::app::{App, SetupError, attachments};
+use crate::core::{Ending, Scope, lock};
 use crate::flow::{Plan, Team};
+use crate::model::Message;
 
 pub(super) async fn plan(app: &mut App, task: &str, scope: &Scope) -> Done {
     match app.history.checkpoint() {
@@ -13,7 +16,12 @@ pub(super) async fn plan(app: &mut App, task: &str, scope: &Scope) -> Done {
         }
         _ => return Err(SetupError::new("/plan needs a task, as in: /plan add a --verbose flag")),
     }
-    let plan = Plan::new(&app.agent(scope).await?).attended(app.attended);
+    // As a note behind the first prompt, since a plan repeats its task for every step.
+    let note =
+        Mutex::new(attachments::as_note(&app.with_attachments(Message::user(task), scope).await));
+    let agent =
+        app.agent(scope).await?.to_builder().remind(move |_| Vec::from_iter(lock(&note).take()));
+    let plan = Plan::new(&agent.build()).attended(app.attended);
     let ending = plan.run(scope, &mut app.history, task).await;
     advised(app, ending, scope).await
 }
@@ -29,10 +37,16 @@ pub(super) async fn team(app: &mut App, arguments: &str, scope: &Scope) -> Done 
             "",
         ));
     }
-    let (name, agent) = (name.to_lowercase(), app.agent(scope).await?);
-    let team = app.team(&name, &agent)?;
+    let name = name.to_lowercase();
+    let team = app.team(&name, scope).await?;
+    if !topic.trim().is_empty() {
+        let topic = app.with_attachments(Message::user(topic.trim()), scope).await;
+        if topic.parts().iter().any(|part| part.as_text().is_none()) {
+            scope.warn("A team takes text alone, so images are not attached.").await;
+        }
+        return Ok(team.run(scope, &mut app.history, &topic.text()).await);
+    }
     match app.history.checkpoint() {
-        _ if !topic.trim().is_empty() => Ok(team.run(scope, &mut app.history, topic.trim()).await),
         Some(checkpoint) if checkpoint.flow.strip_prefix(Team::FLOW_PREFIX) == Some(&name) => {
             Ok(team.resume(scope, &mut app.history).await)
         }
@@ -41,10 +55,10 @@ pub(super) async fn team(app: &mut App, arguments: &str, scope: &Scope) -> Done 
 }
 
 pub(in crate::app) async fn resume(app: &mut App, flow: &str, scope: &Scope) -> Done {
-    let agent = app.agent(scope).await?;
     if let Some(name) = flow.strip_prefix(Team::FLOW_PREFIX) {
-        return Ok(app.team(name, &agent)?.resume(scope, &mut app.history).await);
+        return Ok(app.team(name, scope).await?.resume(scope, &mut app.history).await);
     }
+    let agent = app.agent(scope).await?;
     let ending = Plan::new(&agent).attended(app.attended).resume(scope, &mut app.history).await;
     advised(app, ending, scope).await
 }

@@ -82,3 +82,12 @@ fn add_list_and_remove_keep_the_users_comments() {
     mcp(&["remove", "t"]).exits(0);
     assert_eq!(project.read("../state/config.toml"), "# about everything\n");
 }
+
+#[test]
+fn a_config_that_is_not_utf_8_is_not_rewritten() {
+    let (project, written) = (project(), b"# costs in \xA3\n");
+    project.config(written);
+    let output = Output::of(project.bare().args(["mcp", "add", "a", "--", "true"])).exits(2);
+    assert_has(output.stderr, "not UTF-8");
+    assert_eq!(std::fs::read(project.beside("state/config.toml")).unwrap(), written);
+}

@@ -171,3 +171,17 @@ fn a_first_start_offers_models_and_remembers_the_choice() {
     let mut terminal = Terminal::start(&project, (80, 24), &[], &[]);
     assert!(!terminal.wait_for("vllm/tiny").text().contains("Which model"));
 }
+
+#[test]
+#[cfg_attr(not(feature = "local"), ignore = "needs the built-in model to fall back on")]
+fn a_first_choice_is_not_saved_beside_an_address_that_is_for_another_server() {
+    let project = Project::new();
+    let local = local_servers(&project);
+    let written =
+        format!("base_url = '{}/other'\n{}", local.origin, project.read("../state/config.toml"));
+    project.config(&written);
+    let mut terminal = Terminal::start(&project, (80, 24), &["hi"], &[]);
+    terminal.wait_for("The built-in model").press("local server\r").wait_for("vllm/tiny");
+    terminal.press("vllm\r").wait_for("is not saved").wait_for("From the local one.");
+    assert_eq!(project.read("../state/config.toml"), written);
+}
