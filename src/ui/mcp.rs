@@ -1,8 +1,7 @@
 //! The command line of `agent mcp`.
 
-use super::progress::notice;
-use super::subcommands::table;
-use super::{Failure, tell};
+use super::report::table;
+use super::{Failure, tell, tell_notices};
 use crate::app::{Flags, mcp_edit};
 
 #[derive(clap::Subcommand)]
@@ -23,7 +22,7 @@ impl Mcp {
             Self::List => {
                 let mut notices = Vec::new();
                 let rows = mcp_edit::list(flags, &mut notices);
-                notices.iter().for_each(|(severity, message)| notice(*severity, message));
+                tell_notices(&notices);
                 match rows? {
                     rows if rows.is_empty() => tell("No MCP servers. See: agent mcp add --help"),
                     rows => table(&["NAME", "FROM", "SERVER"], rows)?,

@@ -27,7 +27,7 @@ pub(crate) use self::subcommands::Subcommand;
 pub(crate) use self::trust_prompt::ask_to_trust;
 use crate::app::SetupError;
 use crate::app::log_file::{self, Level};
-use crate::core::Outcome;
+use crate::core::{Outcome, Severity};
 
 /// Why a front end could not do its work.
 #[derive(Debug, thiserror::Error)]
@@ -58,7 +58,7 @@ impl Failure {
 /// Ends the log file, if there is one.
 pub(crate) fn close_log(status: u8) {
     if let Some(warning) = log_file::close(status) {
-        tell(&format!("warning: {warning}"));
+        notice(Severity::Warning, &warning);
     }
 }
 
@@ -75,4 +75,12 @@ fn exit_status(outcome: Outcome) -> u8 {
 /// A line on stderr. With stderr closed there is nobody to tell.
 fn tell(line: &str) {
     let _ = io::stderr().write_all(format!("{}\n", text::printable(line)).as_bytes());
+}
+
+fn notice(severity: Severity, message: &str) {
+    tell(&format!("{}{message}", if severity == Severity::Warning { "warning: " } else { "" }));
+}
+
+fn tell_notices(notices: &[(Severity, String)]) {
+    notices.iter().for_each(|(severity, message)| notice(*severity, message));
 }

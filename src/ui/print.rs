@@ -5,9 +5,9 @@ use std::io::{self, IsTerminal};
 use futures_util::FutureExt;
 use tokio::io::AsyncWriteExt;
 
-use super::progress::{Reporter, notice};
-use super::{Failure, Signals, exit_status, stdin, tell, text, wording};
-use crate::app::{App, Input, SetupError};
+use super::progress::Reporter;
+use super::{Failure, Signals, exit_status, notice, stdin, tell, tell_notices, text, wording};
+use crate::app::{App, Input, NOBODY_TO_APPROVE, SetupError};
 use crate::core::{Answer, Event, EventKind, Outcome, Run};
 
 const BATCH_BYTES: usize = 64 << 10;
@@ -55,9 +55,7 @@ impl Unattended {
                         .collect();
                     tell(&format!("To allow this `{}` call, pass{flags}", request.tool_name));
                 }
-                Answer::Deny(
-                    "Nobody is here to approve it: go on without it, or say what you need.".into(),
-                )
+                Answer::Deny(NOBODY_TO_APPROVE.into())
             };
             self.run.control().answer(&request.id, answer);
         }
@@ -79,24 +77,14 @@ pub(crate) async fn run(
     if !matches!(input, Input::Command(..)) {
         tell(&format!("model: {}", app.model().name()));
     }
-    for (severity, message) in app.take_notices() {
-        notice(severity, &message);
-    }
+    tell_notices(&app.take_notices());
 
     let session = json.then(|| app.session_event().into());
     let pending = app.history().pending_approval().map(|request| request.id.clone());
     let run = Box::new(app).submit(input);
     let control = run.control();
-    // The first signal lets the run tidy up; a second does not wait for that.
-    let twice = async {
-        signals.next().await;
-        control.cancel();
-        signals.next().await;
-    };
-    tokio::select! {
-        status = follow(Unattended { run, on_ask, pending }, session) => Ok(status?),
-        () = twice => Ok(interrupted),
-    }
+    let following = follow(Unattended { run, on_ask, pending }, session);
+    Ok(signals.unless_twice(following, || control.cancel()).await.unwrap_or(Ok(interrupted))?)
 }
 
 async fn input(app: &App, prompt: String, answer: Option<Answer>) -> Result<Input, Failure> {
@@ -155,7 +143,7 @@ async fn follow(mut run: Unattended, session: Option<Event>) -> io::Result<u8> {
 }
 
 async fn stream_json(run: &mut Unattended, session: &Event) -> io::Result<()> {
-    let mut batch = Vec::new();
+    let (mut batch, to_terminal) = (Vec::new(), io::stdout().is_terminal());
     let mut next = Some(session.clone());
     while let Some(event) = next {
         if let EventKind::Notice { severity, message } = &event.kind {
@@ -166,6 +154,9 @@ async fn stream_json(run: &mut Unattended, session: &Event) -> io::Result<()> {
         // Events that are ready share one write; none is held back while we wait.
         next = (batch.len() < BATCH_BYTES).then(|| run.next().now_or_never()).flatten().flatten();
         if next.is_none() {
+            if to_terminal {
+                batch = text::printable_json(&String::from_utf8_lossy(&batch)).into();
+            }
             write_out(&batch).await?;
             batch.clear();
             next = run.next().await;

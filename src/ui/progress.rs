@@ -5,8 +5,8 @@ use std::io::{self, IsTerminal};
 use indicatif::{ProgressBar, ProgressStyle};
 
 use super::text::clip;
-use super::{tell, wording};
-use crate::core::{Event, EventKind, Severity, StepStatus};
+use super::{notice, tell, wording};
+use crate::core::{Event, EventKind, StepStatus};
 use crate::model::{Message, Progress, ProgressUnit, Usage};
 
 const MAX_CELLS: usize = 200;
@@ -130,8 +130,4 @@ fn task(name: &str, status: StepStatus, attempts: u32, duration_ms: u64, usage: 
         wording::duration(duration_ms),
         wording::usage(usage)
     )
-}
-
-pub(super) fn notice(severity: Severity, message: &str) {
-    tell(&format!("{}{message}", if severity == Severity::Warning { "warning: " } else { "" }));
 }

@@ -1,9 +1,10 @@
-//! Standard output for a report that is printed once: its width, and colour where that is wanted.
+//! Standard output for a report that is printed once: its width, colour, tables and JSON.
 
 use std::io::{self, IsTerminal, Write};
 
 use crossterm::style::{Color, Stylize};
 use serde::Serialize;
+use unicode_width::UnicodeWidthStr;
 
 use super::text;
 
@@ -43,8 +44,23 @@ impl Report {
     }
 }
 
-/// One line of `--json`. JSON itself leaves some characters as they are that a terminal acts on.
+/// One line of `--json`.
 pub(super) fn json_line(value: &impl Serialize) -> io::Result<()> {
-    let line = serde_json::to_string(value)?;
-    writeln!(io::stdout(), "{}", text::printable(&line))
+    writeln!(io::stdout(), "{}", text::printable_json(&serde_json::to_string(value)?))
+}
+
+/// Columns as wide as their cells. Those beyond the header are left out.
+pub(super) fn table(header: &[&str], mut rows: Vec<Vec<String>>) -> io::Result<()> {
+    rows.insert(0, header.iter().map(|title| title.to_string()).collect());
+    rows.iter_mut().flatten().for_each(|cell| *cell = text::clip(cell, 200));
+    let width = |column: usize| rows.iter().map(|row| row[column].width()).max().unwrap_or(0);
+    let widths: Vec<usize> = (0..header.len()).map(width).collect();
+    let mut stdout = io::BufWriter::new(io::stdout().lock());
+    for row in &rows {
+        let padded =
+            |(cell, width): (&String, &usize)| cell.clone() + &" ".repeat(width - cell.width());
+        let cells: Vec<_> = row.iter().zip(&widths).map(padded).collect();
+        writeln!(stdout, "{}", cells.join("  ").trim_end())?;
+    }
+    stdout.flush()
 }

@@ -2,9 +2,9 @@
 
 use std::io::{self, IsTerminal};
 
-use super::subcommands::table;
+use super::report::table;
 use super::text::clip;
-use super::{Failure, tell};
+use super::{Failure, tell, wording};
 use crate::app::{self, SetupError};
 use crate::session::Listing;
 
@@ -70,9 +70,7 @@ impl Sessions {
 
 pub(super) fn row(session: &Listing) -> Vec<String> {
     let (folder, title) = session.about();
-    let used = jiff::ZonedDateTime::try_from(session.modified)
-        .map(|time| time.strftime("%Y-%m-%d %H:%M").to_string());
-    vec![session.id.clone(), used.unwrap_or_default(), clip(&title, 70), folder]
+    vec![session.id.clone(), wording::date_time(session.modified), clip(&title, 70), folder]
 }
 
 /// The id of the session that the user picks.

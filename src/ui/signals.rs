@@ -26,6 +26,23 @@ impl Signals {
         futures_util::FutureExt::now_or_never(interrupt.recv());
     }
 
+    /// The first signal calls `cancel` and lets `work` tidy up; a second does not wait for that.
+    pub(super) async fn unless_twice<T>(
+        mut self,
+        work: impl Future<Output = T>,
+        cancel: impl FnOnce(),
+    ) -> Option<T> {
+        let twice = async {
+            self.next().await;
+            cancel();
+            self.next().await;
+        };
+        tokio::select! {
+            done = work => Some(done),
+            () = twice => None,
+        }
+    }
+
     pub(super) async fn next(&mut self) {
         futures_util::future::select_all(self.0.iter_mut().map(|signal| Box::pin(signal.recv())))
             .await;

@@ -1,10 +1,10 @@
 //! The subcommands: each does one thing, prints it and exits.
 
-use std::io::{self, IsTerminal, Read, Write};
+use std::io::{self, IsTerminal, Read};
 
-use super::progress::notice;
+use super::report::table;
 use super::session_list::Sessions;
-use super::{Failure, tell, text};
+use super::{Failure, tell, tell_notices};
 use crate::app::{Flags, Models, SetupError};
 use crate::model::ModelInfo;
 
@@ -76,7 +76,7 @@ impl Subcommand {
 fn models() -> Result<Models, SetupError> {
     let mut notices = Vec::new();
     let models = Models::load(&mut notices);
-    notices.iter().for_each(|(severity, message)| notice(*severity, message));
+    tell_notices(&notices);
     models
 }
 
@@ -136,21 +136,4 @@ async fn local_models(flags: &Flags, query: &str) -> Result<u8, Failure> {
         table(&["MODEL", "CONTEXT", "SERVER"], rows)?;
     }
     Ok(0)
-}
-
-pub(super) fn table(header: &[&str], mut rows: Vec<Vec<String>>) -> io::Result<()> {
-    rows.insert(0, header.iter().map(|title| title.to_string()).collect());
-    let width =
-        |column: usize| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0);
-    let widths: Vec<usize> = (0..header.len()).map(width).collect();
-    let mut stdout = io::BufWriter::new(io::stdout().lock());
-    for row in &rows {
-        let cells: Vec<_> = row
-            .iter()
-            .zip(&widths)
-            .map(|(cell, width)| format!("{:width$}", text::clip(cell, 200)))
-            .collect();
-        writeln!(stdout, "{}", cells.join("  ").trim_end())?;
-    }
-    stdout.flush()
 }

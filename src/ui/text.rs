@@ -8,10 +8,6 @@ use unicode_width::UnicodeWidthStr;
 /// `text` with a visible sign in place of each character that a terminal would act on, or that
 /// reorders what stands around it. Line feeds and tabs stay.
 pub(super) fn printable(text: &str) -> Cow<'_, str> {
-    let acts = |character: char| {
-        character.is_control() && !matches!(character, '\n' | '\t')
-            || matches!(character, '\u{202A}'..='\u{202E}' | '\u{2066}'..='\u{2069}')
-    };
     if !text.contains(acts) {
         return text.into();
     }
@@ -24,6 +20,24 @@ pub(super) fn printable(text: &str) -> Cow<'_, str> {
     text.chars()
         .map(|character| if acts(character) { sign(character) } else { character })
         .collect()
+}
+
+/// JSON with the same meaning and nothing that [`printable`] would replace. The format itself asks
+/// for escapes only below the space.
+pub(super) fn printable_json(json: &str) -> String {
+    let mut escaped = String::with_capacity(json.len());
+    for character in json.chars() {
+        match acts(character) {
+            true => escaped += &format!("\\u{:04x}", u32::from(character)),
+            false => escaped.push(character),
+        }
+    }
+    escaped
+}
+
+fn acts(character: char) -> bool {
+    character.is_control() && !matches!(character, '\n' | '\t')
+        || matches!(character, '\u{202A}'..='\u{202E}' | '\u{2066}'..='\u{2069}')
 }
 
 /// As [`printable`], with tabs as spaces, so that every character has a known width.

@@ -1,5 +1,7 @@
 //! The short texts that every front end shows for the same events.
 
+use std::time::{Duration, SystemTime};
+
 use agent_tools::{Content, ToolOutput};
 use indicatif::DecimalBytes;
 
@@ -23,8 +25,8 @@ pub(super) fn result_summary(result: &ToolOutput, is_error: bool) -> String {
 pub(super) fn approval(request: &ApprovalRequest) -> String {
     let what = match (&request.diff, request.args["command"].as_str()) {
         (Some(diff), _) => diff.trim_end().to_owned(),
-        (None, Some(command)) => format!("$ {command}"),
-        (None, None) => request.args.to_string(),
+        (None, Some(command)) if request.tool_name == "bash" => format!("$ {command}"),
+        _ => request.args.to_string(),
     };
     format!("`{}` needs approval, as {}:\n{what}", request.tool_name, request.reason)
 }
@@ -40,7 +42,7 @@ pub(super) fn duration(ms: u64) -> String {
     match ms {
         0..1_000 => format!("{ms} ms"),
         1_000..60_000 => format!("{:.1} s", ms as f64 / 1e3),
-        _ => format!("{} min {} s", ms / 60_000, ms / 1_000 % 60),
+        _ => elapsed(Duration::from_millis(ms)),
     }
 }
 
@@ -71,12 +73,18 @@ pub(super) fn amount(progress: &Progress) -> String {
 }
 
 /// A clock that is read while it runs.
-pub(super) fn elapsed(time: std::time::Duration) -> String {
+pub(super) fn elapsed(time: Duration) -> String {
     match time.as_secs() {
         seconds @ 0..60 => format!("{seconds} s"),
         seconds @ 60..3_600 => format!("{} min {} s", seconds / 60, seconds % 60),
         seconds => format!("{} h {} min", seconds / 3_600, seconds / 60 % 60),
     }
+}
+
+/// To the minute, in the user's zone.
+pub(super) fn date_time(time: SystemTime) -> String {
+    let local = jiff::ZonedDateTime::try_from(time);
+    local.map(|time| time.strftime("%Y-%m-%d %H:%M").to_string()).unwrap_or_default()
 }
 
 pub(super) fn dollars(cost: f64) -> String {

@@ -227,3 +227,15 @@ fn the_interactive_mode_is_traced_with_a_block_for_each_prompt() {
     assert_eq!(names, ["prompt", model, "ls", model, "!", "bash"]);
     assert_eq!(project.read("log").matches("prompt_end").count(), 2);
 }
+
+#[test]
+fn json_keeps_its_meaning_and_has_nothing_that_a_terminal_acts_on() {
+    let text = "\u{9b}31m\u{202e}";
+    let (project, server) = (Project::new(), Server::script([Reply::text(text)]));
+    let mut terminal = Terminal::open(&project, &server, 200, &["-p", "--json", text]);
+    let printed = terminal.wait_for("agent_end").raw_output();
+    assert_eq!(terminal.status(), 0);
+    assert_has(&printed, r"\u009b31m\u202e");
+    assert!(!printed.contains(['\u{9b}', '\u{202e}']));
+    assert_has(trace(&project, &["--json"]).stdout, r"\u009b31m\u202e");
+}

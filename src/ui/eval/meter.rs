@@ -8,9 +8,8 @@ use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 
 use crate::app::eval::{Record, Status, Update, Validity};
 use crate::core::Severity;
-use crate::ui::progress::notice;
 use crate::ui::text::clip;
-use crate::ui::{tell, wording};
+use crate::ui::{notice, tell, wording};
 
 pub(super) struct Meter {
     /// It draws nothing unless stderr is a terminal.

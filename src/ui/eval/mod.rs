@@ -3,13 +3,13 @@
 mod meter;
 mod tables;
 
-use std::io::{self, Write};
 use std::path::PathBuf;
 
 use serde_json::json;
 use tokio_util::sync::CancellationToken;
 
 use self::meter::Meter;
+use super::report::json_line;
 use super::wording::count;
 use super::{Failure, Signals, exit_status, tell};
 use crate::app::eval::{Evaluation, Options, Report, Update, Validation};
@@ -70,12 +70,12 @@ async fn evaluate(options: &Options, flags: &Flags, json: bool) -> Result<u8, Fa
     tell(&opening(&before));
     meter.start(scored, scored + missing);
     let watch = |update: Update| meter.show(update);
-    let stored = until_signalled(evaluation.run(&cancel, &watch), &cancel, signals).await;
+    let stored = signals.unless_twice(evaluation.run(&cancel, &watch), || cancel.cancel()).await;
     drop(meter);
     stored.transpose()?;
 
     let report = evaluation.report();
-    if json { print_json(&report) } else { tables::report(&report) }?;
+    if json { json_line(&report) } else { tables::report(&report) }?;
     tell(&format!("Results: {}", report.results_path));
     if report.complete {
         return Ok(0);
@@ -98,35 +98,18 @@ async fn validate(options: &Options, flags: &Flags, json: bool) -> Result<u8, Fa
 
     meter.start(0, validation.task_count());
     let watch = |validity: &_| meter.validated(validity);
-    let tasks = until_signalled(validation.run(&cancel, &watch), &cancel, signals).await;
+    let tasks = signals.unless_twice(validation.run(&cancel, &watch), || cancel.cancel()).await;
     drop(meter);
     let Some(tasks) = tasks.filter(|_| !cancel.is_cancelled()) else {
         return Ok(exit_status(Outcome::Interrupted));
     };
     let valid = tasks.iter().all(|task| task.problems.is_empty());
     if json {
-        print_json(&json!({ "version": 1, "valid": valid, "tasks": tasks }))?;
+        json_line(&json!({ "version": 1, "valid": valid, "tasks": tasks }))?;
     } else {
         tables::validity(&tasks)?;
     }
     Ok(u8::from(!valid))
-}
-
-/// The first signal lets `work` tidy up; a second does not wait for that.
-async fn until_signalled<T>(
-    work: impl Future<Output = T>,
-    cancel: &CancellationToken,
-    mut signals: Signals,
-) -> Option<T> {
-    let twice = async {
-        signals.next().await;
-        cancel.cancel();
-        signals.next().await;
-    };
-    tokio::select! {
-        done = work => Some(done),
-        () = twice => None,
-    }
 }
 
 /// How many runs have a score, and how many lack one.
@@ -148,16 +131,6 @@ fn opening(report: &Report) -> String {
         _ => format!("\nResuming: {scored} done, {missing} to go. --fresh starts anew."),
     };
     format!("{runs} of {tasks} on {}{state}", names.join(", "))
-}
-
-fn print_json(value: &impl serde::Serialize) -> io::Result<()> {
-    // JSON lets through some characters that a terminal acts on, but any may be written as an escape.
-    let escaped = |character: char| match character {
-        '\u{7F}'..='\u{9F}' => format!("\\u{:04x}", u32::from(character)),
-        _ => character.into(),
-    };
-    let text: String = serde_json::to_string(value)?.chars().map(escaped).collect();
-    writeln!(io::stdout(), "{text}")
 }
 
 /// Every `--model`, on either side of `eval`. The parser has vetted them, but keeps only the last.

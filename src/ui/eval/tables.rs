@@ -4,7 +4,7 @@ use std::io::{self, Write};
 
 use super::meter::heading;
 use crate::app::eval::{Interval, ModelScore, Report, Status, Validity};
-use crate::ui::subcommands::table;
+use crate::ui::report::table;
 use crate::ui::text::{clip, printable};
 use crate::ui::wording;
 

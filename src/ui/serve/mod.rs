@@ -21,8 +21,7 @@ use tokio::net::TcpListener;
 
 use self::guard::Guard;
 use self::sessions::Sessions;
-use super::progress::notice;
-use super::{Failure, Signals, tell};
+use super::{Failure, Signals, tell, tell_notices};
 use crate::app::{Flags, SetupError};
 
 /// For cancelled runs to end their commands and record their results.
@@ -45,7 +44,7 @@ impl Serve {
         let mut first = sessions::start(flags.clone())?;
         let model = first.model().name();
         tell(&format!("model: {model}"));
-        first.take_notices().iter().for_each(|(severity, message)| notice(*severity, message));
+        tell_notices(&first.take_notices());
         let about = json!({ "model": model, "cwd": first.workspace().cwd().to_string_lossy() });
 
         let mut signals = Signals::listen()?;

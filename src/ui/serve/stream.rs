@@ -12,7 +12,7 @@ use super::events::{Named, Translator, last};
 use super::sessions::Lease;
 use crate::app::{App, Input};
 use crate::core::{EventKind, Run};
-use crate::ui::progress::notice;
+use crate::ui::notice;
 
 /// Beyond these the run waits, so a slow client costs no memory.
 const BACKLOG: usize = 16;

@@ -60,11 +60,9 @@ impl Trace {
 
 fn title(number: usize, prompt: &Span) -> String {
     let time = UNIX_EPOCH.checked_add(Duration::from_millis(prompt.start));
-    let time = time.and_then(|time| jiff::ZonedDateTime::try_from(time).ok());
-    let time = time.map(|time| time.strftime("%Y-%m-%d %H:%M").to_string());
     let name = if prompt.name == "prompt" { "" } else { &prompt.name };
     let words = format!("{name} {}", prompt.detail);
-    format!("{number}. {}  {}", time.unwrap_or_default(), words.trim())
+    format!("{number}. {}  {}", time.map(wording::date_time).unwrap_or_default(), words.trim())
 }
 
 /// How long a block took, as far as is known.

@@ -8,8 +8,7 @@ use tokio::process::Command;
 
 /// `text` as the user's editor leaves it.
 pub(super) async fn edit(text: String) -> io::Result<String> {
-    let named = |name| std::env::var(name).ok().filter(|value| !value.trim().is_empty());
-    let editor = named("VISUAL").or_else(|| named("EDITOR")).unwrap_or("vi".into());
+    let (_, editor) = crate::app::editor();
     let mut file = tempfile::Builder::new().prefix("agent-").suffix(".md").tempfile()?;
     file.write_all(text.as_bytes())?;
     // By a shell, since the variable may hold arguments.

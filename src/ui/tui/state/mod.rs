@@ -170,7 +170,10 @@ impl State {
 
     /// Someone who is still typing a draft has not read the question that came meanwhile.
     pub(crate) fn is_mid_sentence(&self) -> bool {
-        let fresh = |dialog: &Dialog| dialog.quiet_since.elapsed() < TYPING_PAUSE;
+        // A key is asked for on request, and must never land in the draft.
+        let fresh = |dialog: &Dialog| {
+            !matches!(dialog.asked, Asked::Key(_)) && dialog.quiet_since.elapsed() < TYPING_PAUSE
+        };
         !self.draft.is_empty() && self.dialog.as_ref().is_some_and(fresh)
     }
 
