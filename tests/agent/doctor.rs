@@ -219,3 +219,11 @@ fn an_untrusted_projects_programs_are_not_run() {
     found(&doctor(&project, &[], &["--trust"]).exits(1), "mcp", "fault", "own: ");
     assert!(project.path("started").exists() && !project.beside("state/trust.toml").exists());
 }
+
+#[test]
+fn flags_that_a_run_would_refuse_are_faults_and_the_other_checks_go_on() {
+    let output = doctor(&Project::new(), &[], &["--tools", "raed", "--add-dir", "gone"]).exits(1);
+    assert_has(found(&output, "config", "fault", "Did you mean `read`"), "that name");
+    assert_has(found(&output, "config", "fault", "--add-dir gone"), "a folder that exists");
+    assert!(output.events().iter().any(|finding| finding["check"] == "mcp"));
+}

@@ -62,7 +62,7 @@ pub(crate) async fn examine(flags: &Flags, mut found: impl FnMut(&'static str, F
             found(check, finding);
         }
     };
-    let places = Paths::find().and_then(|paths| Ok((paths.workspace(&flags.add_dir)?, paths)));
+    let places = Paths::find().and_then(|paths| Ok((paths.workspace(&[])?, paths)));
     let (workspace, paths) = match places {
         Ok(places) => places,
         Err(error) => {
@@ -72,7 +72,11 @@ pub(crate) async fn examine(flags: &Flags, mut found: impl FnMut(&'static str, F
             return report("terminal", terminal::check().await);
         }
     };
-    let (usable, findings) = settings::check(flags, &paths, &workspace);
+    let (usable, mut findings) = settings::check(flags, &paths, &workspace);
+    let workspace = paths.workspace(&flags.add_dir).unwrap_or_else(|error| {
+        findings.push(Finding::fault(error, "Name a folder that exists."));
+        workspace
+    });
     report("config", findings);
     report("folders", folders::check(&paths));
     let Some(usable) = usable else { return report("terminal", terminal::check().await) };

@@ -64,6 +64,7 @@ pub(super) fn check(
         findings.push(Finding::fault(format!("In the flags: {error}"), RULE_FORMS));
     }
 
+    findings.extend(unknown_tools(&flags.tools));
     let with_models = |config: Config| Ok((Models::new(&config, paths)?, config));
     let layered = Config::layered(&users_file, users.unwrap_or_default(), own.filter(|_| trusted));
     let loaded = layered.and_then(with_models).or_else(|error| {
@@ -124,12 +125,7 @@ fn values(config: &Config, paths: &Paths, workspace: &Workspace) -> Vec<(&'stati
             found.extend(notices.iter().map(|(_, it)| (key, Finding::warning(it, RULE_FORMS))));
         }
     }
-    let tools = config.tools.iter().flatten().map(|item| item.trim());
-    for tool in tools.filter(|item| !["", "none"].contains(item)) {
-        if let Err(error) = toolset::named(tool.trim_start_matches(['+', '-'])) {
-            found.push(("tools", Finding::fault(error, "Correct or remove that name.")));
-        }
-    }
+    found.extend(unknown_tools(&config.tools).map(|finding| ("tools", finding)));
     for root in config.writable_roots.iter().filter(|root| !workspace.resolve(root).exists()) {
         let missing = format!("The writable root {root} does not exist.");
         found.push((
@@ -149,4 +145,11 @@ fn values(config: &Config, paths: &Paths, workspace: &Workspace) -> Vec<(&'stati
         found.push(("assistant", Finding::fault(error, format!("Correct it; {SEE_EXAMPLE}"))));
     }
     found
+}
+
+fn unknown_tools(selection: &Option<Vec<String>>) -> impl Iterator<Item = Finding> {
+    let items = selection.iter().flatten().map(|item| item.trim());
+    let names = items.filter(|item| !["", "none"].contains(item));
+    let errors = names.filter_map(|name| toolset::named(name.trim_start_matches(['+', '-'])).err());
+    errors.map(|error| Finding::fault(error, "Correct or remove that name."))
 }

@@ -61,8 +61,7 @@ fn locale() -> Finding {
 }
 
 fn editor() -> Finding {
-    let set = ["VISUAL", "EDITOR"].into_iter().find_map(|name| Some((name, variable(name)?)));
-    let (name, command) = set.unwrap_or(("EDITOR", "vi".into()));
+    let (name, command) = crate::app::editor();
     let program = match command.strip_prefix(['"', '\'']) {
         Some(quoted) => quoted.split(['"', '\'']).next(),
         None => command.split_whitespace().next(),

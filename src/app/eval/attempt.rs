@@ -8,11 +8,9 @@ use super::results::{Record, Status, Tokens};
 use super::scratch::Site;
 use super::task::{self, FILES};
 use super::{Evaluation, Planned, Update, blocking};
-use crate::app::{App, Input, SetupError};
+use crate::app::{App, Input, NOBODY_TO_APPROVE, SetupError, secrets};
 use crate::core::{Answer, Ending, EventKind, Finished, Outcome, Severity};
 use crate::model::{FailureKind, Message, ProgressUnit, now_ms};
-
-const NOBODY: &str = "Nobody is here to approve it: go on without it, or say what you need.";
 
 pub(super) struct Attempt<'a> {
     pub(super) evaluation: &'a Evaluation,
@@ -38,6 +36,8 @@ impl Attempt<'_> {
             Ok(Some(reason)) => (Status::Failed, Some(reason)),
             Err(error) => (Status::Error, Some(error.0)),
         };
+        // Results are made to be shared, and a check or a server may have printed a secret.
+        record.reason = record.reason.as_deref().map(secrets::scrub);
         (record.status == Status::Passed || !self.cancel.is_cancelled()).then_some(record)
     }
 
@@ -96,7 +96,7 @@ impl Attempt<'_> {
                     record.tool_errors += u32::from(is_error);
                 }
                 EventKind::ApprovalRequest(request) => {
-                    control.answer(&request.id, Answer::Deny(NOBODY.into()));
+                    control.answer(&request.id, Answer::Deny(NOBODY_TO_APPROVE.into()));
                 }
                 EventKind::AutoRetryStart { error_message, .. } => {
                     (self.watch)(Update::Notice(Severity::Warning, &error_message));

@@ -5,10 +5,12 @@ use std::collections::{HashMap, VecDeque};
 use std::io;
 
 use futures_util::future::join_all;
+use serde_json::json;
 use tokio_util::sync::CancellationToken;
 
 use super::attempt::Attempt;
 use super::{Evaluation, Planned, Record, Status};
+use crate::app::log_file::{self, Level};
 use crate::core::Severity;
 use crate::model::Progress;
 
@@ -69,6 +71,7 @@ impl<'a> Schedule<'a> {
                 let path = evaluation.results.path().display();
                 return Err(io::Error::other(format!("Cannot write {path}: {error}.")));
             }
+            log(&record);
             watch(Update::Finished(&record));
             self.count_errors(&run.candidate.name, record.status);
         }
@@ -97,4 +100,14 @@ impl<'a> Schedule<'a> {
             (self.watch)(Update::Notice(Severity::Warning, &warning));
         }
     }
+}
+
+/// Ties a session's lines to its task. The reason may quote the task's files, and is left out.
+fn log(Record { task, model, repeat, status, session, .. }: &Record) {
+    let level = if *status == Status::Error { Level::Warning } else { Level::Info };
+    log_file::write(level, "eval_run", || {
+        json!({
+            "task": task, "model": model, "repeat": repeat, "status": status, "session": session,
+        })
+    });
 }

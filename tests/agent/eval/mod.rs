@@ -1,5 +1,6 @@
 //! `agent eval`, on tasks that the tests write and on those that are shipped.
 
+mod diagnostics;
 mod isolation;
 mod resuming;
 mod scoring;
