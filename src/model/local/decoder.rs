@@ -66,9 +66,10 @@ impl<'a> Decoder<'a> {
     }
 
     /// The index of the name that the model would write next, and the probability that it gave to
-    /// all of them together. No name may start another. Writes nothing.
-    pub(super) fn choose(&mut self, names: &[String]) -> Result<(usize, f32)> {
-        let spelled = names.iter().map(|name| self.engine.vocabulary.encode(name));
+    /// all of them together. Each name has a weight, by which the probability of its first token is
+    /// multiplied for the choice. No name may start another. Writes nothing.
+    pub(super) fn choose(&mut self, names: &[(String, f32)]) -> Result<(usize, f32)> {
+        let spelled = names.iter().map(|(name, _)| self.engine.vocabulary.encode(name));
         let mut left: Vec<_> =
             spelled.collect::<Result<Vec<_>>>()?.into_iter().enumerate().collect();
         let (start, mut offered) = (self.tokens.len(), 1.0);
@@ -80,7 +81,12 @@ impl<'a> Decoder<'a> {
             next.dedup();
             if next.len() > 1 || depth == 0 {
                 let logits = self.take_logits()?;
-                next.sort_by(|&a, &b| logits[b as usize].total_cmp(&logits[a as usize]));
+                let score = |token: u32| {
+                    let started = left.iter().filter(|(_, name)| name.first() == Some(&token));
+                    let weight = started.map(|(index, _)| names[*index].1).reduce(f32::max);
+                    logits[token as usize] + weight.filter(|_| depth == 0).map_or(0.0, f32::ln)
+                };
+                next.sort_by(|&a, &b| score(b).total_cmp(&score(a)));
                 if depth == 0 {
                     offered = probability(&next, &logits);
                 }

@@ -76,6 +76,12 @@ pub(super) enum Kind {
     Other,
 }
 
+impl Kind {
+    pub(super) fn changes_files(self) -> bool {
+        matches!(self, Self::Create | Self::Edit)
+    }
+}
+
 pub(super) struct Function {
     /// The tool's real name.
     pub(super) tool: String,
@@ -122,7 +128,11 @@ impl Functions {
 
     /// The list for the system prompt.
     pub(super) fn declarations(&self) -> String {
-        let declare = |name: &str, description: &str, parameters: &Value| json!({"type": "function", "function": {"name": name, "description": description, "parameters": parameters}});
+        let declare = |name: &str, description: &str, parameters: &Value| {
+            let function =
+                json!({"name": name, "description": description, "parameters": parameters});
+            json!({"type": "function", "function": function})
+        };
         let mut all: Vec<_> =
             self.offered.iter().map(|f| declare(&f.name, &f.description, &f.parameters)).collect();
         let others = self.offered.iter().any(|function| function.kind == Kind::Other);

@@ -3,7 +3,7 @@
 use agent_tools::Content;
 
 use super::functions::{Functions, Kind};
-use super::step::{Attempts, Step};
+use super::step::{Attempts, Step, Upshot};
 use super::{TURN_END, TURN_START};
 use crate::model::local::engine::{Capacity, Prompt};
 use crate::model::local::job::{Failure, Result};
@@ -68,7 +68,7 @@ fn instruction(request: &Request, functions: &Functions, step: &Step) -> Option<
     let asked = request.messages.iter().rfind(|message| matches!(***message, Message::User(_)));
     let asked = asked.map(|message| message.text()).filter(|text| text.len() <= MAX_RESTATED_BYTES);
     let restated = asked.map(|text| format!("\nMy request was: {text}")).unwrap_or_default();
-    Some(match (step, Attempts::new(&request.messages).last()) {
+    Some(match (step, Attempts::new(&request.messages).upshot(functions)) {
         (Step::Open, _) => return None,
         (Step::Continue(function), _) => {
             format!("Now call {} for the next step of my request.{restated}", function.name)
@@ -76,16 +76,13 @@ fn instruction(request: &Request, functions: &Functions, step: &Step) -> Option<
         (Step::Recover(_), _) => format!(
             "That call failed. Try again with other arguments, or read the file first.{restated}"
         ),
-        (Step::Answer, Some((_, true))) => {
+        (Step::Answer, Upshot::Failure) => {
             "Now tell me in one plain sentence what the error was.".into()
         }
-        (Step::Answer, Some((call, _)))
-            if matches!(functions.kind_of(&call.name), Kind::Create | Kind::Edit) =>
-        {
-            "Now tell me in one plain sentence what you did.".into()
-        }
-        (Step::Answer, _) => format!(
-            "Now answer my request in plain text, without calling a function. Quote the result exactly.{restated}"
+        (Step::Answer, Upshot::Change) => "Now tell me in one plain sentence what you did.".into(),
+        (Step::Answer, Upshot::Results | Upshot::NoChange) => format!(
+            "Now answer my request in plain text, without calling a function. Quote the result \
+             exactly.{restated}"
         ),
     })
 }

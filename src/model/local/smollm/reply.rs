@@ -2,7 +2,7 @@
 
 use super::functions::{Function, Functions, Kind};
 use super::prompt::{self, CALLS_START};
-use super::step::{Attempts, Step, is_same, note_next};
+use super::step::{Attempts, Step, Upshot, is_same, note_next};
 use crate::model::local::decoder::{Decoder, TextStream, Written};
 use crate::model::local::engine::Engine;
 use crate::model::local::grammar::{Grammar, require_excerpt};
@@ -14,10 +14,15 @@ use crate::model::{
 /// How a call ends, as the last of its list and before another. They are equally long.
 const LAST_CALL: &str = "}]";
 const MORE_CALLS: &str = "},";
+const NO_CHANGE: &str = "\n\n[No file was changed.]";
 const MAX_CALLS_IN_A_REPLY: usize = 4;
 /// With less probability than this on the offered names, the model wants a function that does not
 /// exist, and the likeliest real one would be a senseless call.
 const MIN_OFFERED_PROBABILITY: f32 = 0.2;
+
+/// The model mistakes some questions about a file for orders, and then is seldom sure. So to open
+/// with a change, it must find that twice as likely as anything else.
+const OPENING_CHANGE_WEIGHT: f32 = 0.5;
 
 pub(crate) fn reply(engine: &mut Engine, request: &Request, job: &Job) -> Result<AssistantMessage> {
     let functions = Functions::new(&request.tools);
@@ -37,8 +42,10 @@ pub(crate) fn reply(engine: &mut Engine, request: &Request, job: &Job) -> Result
     let mut decoder = Decoder::start(engine, prompt, request, job)?;
     let chosen = match step {
         Step::Continue(function) => Some(function),
-        Step::Open => writer.choose(&mut decoder, &choices, MIN_OFFERED_PROBABILITY)?,
-        _ => writer.choose(&mut decoder, &choices, 0.0)?,
+        Step::Open => {
+            writer.choose(&mut decoder, &choices, MIN_OFFERED_PROBABILITY, OPENING_CHANGE_WEIGHT)?
+        }
+        _ => writer.choose(&mut decoder, &choices, 0.0, 1.0)?,
     };
     let (calls, stop) = match chosen {
         Some(function) => writer.calls(&mut decoder, function)?,
@@ -75,7 +82,14 @@ impl<'a> Writer<'a> {
     fn answer(&self, engine: &mut Engine) -> Result<AssistantMessage> {
         let prompt =
             prompt::with_tools(engine.capacity(), self.request, self.functions, &Step::Answer)?;
-        text_reply(Decoder::start(engine, prompt, self.request, self.job)?, Some(CALLS_START))
+        let decoder = Decoder::start(engine, prompt, self.request, self.job)?;
+        let mut reply = text_reply(decoder, Some(CALLS_START))?;
+        // Whatever it is told, the model may word its answer as if the change had been made.
+        if self.attempts.upshot(self.functions) == Upshot::NoChange {
+            self.job.send(Chunk::Delta(Delta::Text(NO_CHANGE.into())))?;
+            reply.content = vec![Block::text(reply.text() + NO_CHANGE)];
+        }
+        Ok(reply)
     }
 
     /// The function that the model names next; `None` if it wants none of `choices`.
@@ -84,9 +98,12 @@ impl<'a> Writer<'a> {
         decoder: &mut Decoder,
         choices: &[&'a Function],
         min_probability: f32,
+        change_weight: f32,
     ) -> Result<Option<&'a Function>> {
-        let names = choices.iter().map(|function| &function.name).chain([&self.functions.chat]);
-        let names: Vec<_> = names.map(|name| format!("{name}\",")).collect();
+        let weight = |kind: Kind| if kind.changes_files() { change_weight } else { 1.0 };
+        let names = choices.iter().map(|function| (&function.name, weight(function.kind)));
+        let names = names.chain([(&self.functions.chat, 1.0)]);
+        let names: Vec<_> = names.map(|(name, weight)| (format!("{name}\","), weight)).collect();
         let (index, offered) = decoder.choose(&names)?;
         Ok(choices.get(index).copied().filter(|_| offered >= min_probability))
     }
@@ -118,7 +135,7 @@ impl<'a> Writer<'a> {
             let mut next = None;
             if text.ends_with(MORE_CALLS) {
                 decoder.insert(" {\"name\": \"")?;
-                next = self.choose(decoder, &all, MIN_OFFERED_PROBABILITY)?;
+                next = self.choose(decoder, &all, MIN_OFFERED_PROBABILITY, 1.0)?;
             }
             let goes_on = next.is_some_and(|next| next.tool == function.tool)
                 && calls.len() + 1 < MAX_CALLS_IN_A_REPLY;

@@ -27,6 +27,15 @@ pub(super) enum Step<'a> {
     Answer,
 }
 
+#[derive(Debug, PartialEq)]
+pub(super) enum Upshot {
+    Results,
+    Change,
+    /// Results, after every change that was tried has failed.
+    NoChange,
+    Failure,
+}
+
 /// Notes on a reply's last call which tool the model named next.
 pub(super) fn note_next(call: &mut ToolCall, next: &Function) {
     call.replay = Some(Replay::Plain(json!({"next": next.tool})));
@@ -60,6 +69,23 @@ impl<'a> Attempts<'a> {
             }
         }
         attempts
+    }
+
+    /// What the answer has to be about.
+    pub(super) fn upshot(&self, functions: &Functions) -> Upshot {
+        let kind = |call: &ToolCall| functions.kind_of(&call.name);
+        let any = |wanted: fn(Kind) -> bool, failure: bool| {
+            self.all.iter().any(|(call, failed)| wanted(kind(call)) && *failed == failure)
+        };
+        let (changed, refused) = (any(Kind::changes_files, false), any(Kind::changes_files, true));
+        // The model often adds a read of a file that it has made up, after the right one.
+        let has_text = any(|kind| kind == Kind::Read, false) && !changed && !refused;
+        match self.last() {
+            Some((call, true)) if !(kind(call) == Kind::Read && has_text) => Upshot::Failure,
+            Some((call, false)) if kind(call).changes_files() => Upshot::Change,
+            _ if refused && !changed => Upshot::NoChange,
+            _ => Upshot::Results,
+        }
     }
 
     pub(super) fn last(&self) -> Option<(&'a ToolCall, bool)> {
@@ -118,8 +144,8 @@ mod tests {
         Functions::new(&["read", "write", "edit", "ls"].map(tool))
     }
 
-    /// The step after calls given as tool, the tool named next, and whether the call failed.
-    fn step_after(calls: &[(&str, Option<&str>, bool)]) -> String {
+    /// A history of calls given as tool, the tool named next, and whether the call failed.
+    fn messages(calls: &[(&str, Option<&str>, bool)]) -> Vec<Arc<Message>> {
         let functions = functions();
         let mut messages = vec![Arc::new(Message::user("anything"))];
         for (index, &(tool, next, failed)) in calls.iter().enumerate() {
@@ -135,7 +161,11 @@ mod tests {
             );
             messages.extend([Message::Assistant(reply), Message::ToolResult(result)].map(Arc::new));
         }
-        match Attempts::new(&messages).step(&functions) {
+        messages
+    }
+
+    fn step_after(calls: &[(&str, Option<&str>, bool)]) -> String {
+        match Attempts::new(&messages(calls)).step(&functions()) {
             Step::Open => "open".into(),
             Step::Answer => "answer".into(),
             Step::Continue(function) => function.tool.clone(),
@@ -151,6 +181,19 @@ mod tests {
         assert_eq!(step_after(&[("read", None, false)]), "answer");
         assert_eq!(step_after(&[("read", Some("edit"), false)]), "edit");
         assert_eq!(step_after(&[("read", Some("edit"), false), ("edit", None, false)]), "answer");
+    }
+
+    #[test]
+    fn a_failed_read_does_not_hide_one_that_worked_and_a_read_does_not_hide_a_failed_change() {
+        let upshot = |calls: [(&str, bool); 2]| {
+            let messages = messages(&calls.map(|(tool, failed)| (tool, None, failed)));
+            Attempts::new(&messages).upshot(&functions())
+        };
+        assert_eq!(upshot([("read", false), ("read", true)]), Upshot::Results);
+        assert_eq!(upshot([("ls", false), ("read", true)]), Upshot::Failure);
+        assert_eq!(upshot([("read", false), ("edit", true)]), Upshot::Failure);
+        assert_eq!(upshot([("edit", true), ("read", false)]), Upshot::NoChange);
+        assert_eq!(upshot([("edit", true), ("edit", false)]), Upshot::Change);
     }
 
     #[test]
