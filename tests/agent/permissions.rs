@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::support::{Project, Reply, Server, Terminal, assert_has};
+use crate::support::{Output, Project, Reply, Server, Terminal, assert_has};
 
 fn bash(command: &str) -> (&'static str, Value) {
     ("bash", json!({ "command": command }))
@@ -261,4 +261,23 @@ fn the_first_request_is_small() {
     project.run(&server, &["--tools", "read,write,edit,bash", "read note.txt"]).exits(0);
     assert!(server.request(0).text.len() <= 8_000 && server.request(1).text.len() <= 5_000);
     assert_has(server.request(0).text, project.beside("project").to_str().unwrap());
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_key_cannot_be_read_from_the_agents_own_environment() {
+    let project = Project::new();
+    std::os::unix::fs::symlink("/proc/self/environ", project.path("link")).unwrap();
+    let reply = Reply::call("read", json!({ "path": "/proc/self/environ" }))
+        .and("read", json!({ "path": "link" }))
+        .and("grep", json!({ "pattern": "KEY", "path": "/proc/thread-self/environ" }))
+        .and("grep", json!({ "pattern": "KEY", "path": "/proc/self", "glob": "environ" }));
+    let server = Server::script([reply, Reply::text("done")]);
+    let mut command = project.command(&server);
+    command.env("OPENAI_API_KEY", "sk-planted").args(["--json", "see @/proc/self/environ"]);
+    let output = Output::of(&mut command).exits(0);
+    assert!(!output.stdout.contains("sk-planted"), "{}", output.stdout);
+    for (result, _) in &output.results()[..3] {
+        assert_has(result, "may hold credentials");
+    }
 }

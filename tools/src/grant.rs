@@ -29,8 +29,13 @@ pub struct Grant {
 impl Grant {
     /// Whether a resolved path must not be read. A tool that walks a folder asks for each entry.
     pub fn hides(&self, path: &Path) -> bool {
-        self.unreadable.iter().any(|pattern| pattern.matches(path))
+        is_process_environment(path) || self.unreadable.iter().any(|pattern| pattern.matches(path))
     }
+}
+
+/// Whether a resolved path shows a process's variables, which may hold keys.
+pub fn is_process_environment(path: &Path) -> bool {
+    path.starts_with("/proc") && path.ends_with("environ")
 }
 
 /// How a command is held in.

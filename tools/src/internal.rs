@@ -3,6 +3,7 @@
 
 pub use crate::files::SeenFiles;
 pub use crate::files::ignored::unignored;
+pub use crate::grant::is_process_environment;
 pub use crate::path_pattern::PathPattern;
 
 pub mod mcp {

@@ -4,7 +4,7 @@ mod command;
 
 use std::path::{Path, PathBuf};
 
-use agent_tools::internal::PathPattern;
+use agent_tools::internal::{PathPattern, is_process_environment};
 use agent_tools::{Effect, Grant, HostPattern};
 
 use super::rule::{Rule, Target};
@@ -103,7 +103,7 @@ impl Judge<'_> {
                 Some(format!("edit({})", literal(path))),
             ),
             Mode::Ask if !self.allowed(|rule| rule.names(self.tool)) => {
-                self.ask("in ask mode each write asks".into(), Some("edit(**)".into()));
+                self.ask("the mode is ask".into(), Some("edit(**)".into()));
             }
             Mode::Ask | Mode::Auto => {}
         }
@@ -151,7 +151,8 @@ impl Judge<'_> {
     }
 
     fn is_secret(&self, path: &Path) -> bool {
-        self.mode != Mode::FullAccess && self.secrets.iter().any(|secret| path.starts_with(secret))
+        let listed = self.secrets.iter().any(|secret| path.starts_with(secret));
+        self.mode != Mode::FullAccess && (listed || is_process_environment(path))
     }
 
     fn is_protected(&self, path: &Path) -> bool {
