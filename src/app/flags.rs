@@ -9,8 +9,8 @@ use crate::model::Thinking;
 #[derive(clap::Args, Debug, Default, Clone)]
 pub(crate) struct Flags {
     /// The model, such as anthropic/ID, ollama/ID, openai-compatible/ID or local
-    #[arg(long, global = true, value_name = "PROVIDER/ID")]
-    pub(super) model: Option<String>,
+    #[arg(long = "model", global = true, value_name = "PROVIDER/ID")]
+    pub(super) models: Vec<String>,
     /// The server's address, as the vendor's SDK takes it
     #[arg(long, global = true, value_name = "URL")]
     pub(super) base_url: Option<String>,
@@ -71,6 +71,13 @@ pub(crate) struct Flags {
     /// Store nothing
     #[arg(long, global = true)]
     pub(super) no_session: bool,
+}
+
+impl Flags {
+    /// The last `--model` counts, but for `agent eval`, which compares them all.
+    pub(super) fn model(&self) -> Option<String> {
+        self.models.last().cloned()
+    }
 }
 
 /// One of a setting's words, in any letter case.

@@ -11,7 +11,8 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::{SetupError, secrets};
-use crate::core::{Severity, lock};
+use crate::core::Severity;
+use crate::lock::lock;
 use crate::session::trace::{Kind, Sink, Span, Status};
 
 const FORMAT: u32 = 1;

@@ -8,7 +8,8 @@ use agent_tools::internal::mcp::{Server, Settings, tools_of};
 use super::mcp_config::{self, Entry};
 use super::permissions::inherited;
 use super::{App, Config, Models, Paths, ProjectConfig, SetupError, did_you_mean};
-use crate::core::{Ending, Scope, Severity, lock};
+use crate::core::{Ending, Scope, Severity};
+use crate::lock::lock;
 
 /// Sessions of one process that configure a server alike share one copy of it.
 static RUNNING: Mutex<Vec<Weak<Server>>> = Mutex::new(Vec::new());

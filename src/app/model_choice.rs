@@ -10,7 +10,7 @@ impl App {
 
     /// Whether the built-in model is in use only because no flag, setting or key names another.
     pub(crate) fn lacks_a_chosen_model(&self) -> bool {
-        let named = self.flags.model.is_some() || self.config.model.is_some();
+        let named = !self.flags.models.is_empty() || self.config.model.is_some();
         !named && variable("AGENT_MODEL").is_none() && self.model_name == BUILT_IN
     }
 

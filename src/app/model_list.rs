@@ -67,7 +67,7 @@ impl Models {
         &mut self,
         flags: &Flags,
     ) -> Result<Vec<LocalModels>, SetupError> {
-        let only = match (&flags.model, &flags.base_url) {
+        let only = match (&flags.model(), &flags.base_url) {
             (Some(name), base_url) => {
                 self.point(name, base_url.as_deref())?;
                 Some(&self.presets.find(split(name).0)?.name)

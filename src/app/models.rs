@@ -88,7 +88,7 @@ impl Models {
     /// The model that the user has named, and by what.
     pub(super) fn named(&self, flags: &Flags) -> Option<(String, &'static str)> {
         let ways = [
-            (flags.model.clone(), "--model"),
+            (flags.model(), "--model"),
             (variable("AGENT_MODEL"), "AGENT_MODEL"),
             (self.config.model.clone(), "`model` in config.toml"),
         ];

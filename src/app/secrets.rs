@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use super::keys::Keys;
 use super::{Paths, mcp_config, variable};
-use crate::core::lock;
+use crate::lock::lock;
 
 const STAND_IN: &str = "[redacted]";
 /// A shorter value would match ordinary words and numbers.

@@ -137,14 +137,15 @@ impl Session {
 impl Settings {
     /// Fills in what `flags` leave open.
     pub(super) fn restore(&self, flags: &mut Flags) {
-        if flags.model.is_none() && variable("AGENT_MODEL").is_none() {
-            flags.model.clone_from(&self.model);
+        if flags.models.is_empty() && variable("AGENT_MODEL").is_none() {
+            flags.models.extend(self.model.clone());
         }
         // The address is of that model's provider alone.
         let provider = |name: &Option<String>| {
             name.as_deref().map(|name| super::models::split(name).0.to_owned())
         };
-        if provider(&flags.model) == provider(&self.model) && variable("AGENT_BASE_URL").is_none() {
+        if provider(&flags.model()) == provider(&self.model) && variable("AGENT_BASE_URL").is_none()
+        {
             flags.base_url = flags.base_url.take().or(self.base_url.clone());
         }
         flags.thinking = flags.thinking.or(self.thinking);

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use tokio::sync::oneshot;
 
-use super::lock;
+use crate::lock::lock;
 
 /// A call or a question that waits for a person. Answer it with [`Control::answer`].
 ///

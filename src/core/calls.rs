@@ -10,6 +10,7 @@ use tokio::sync::mpsc;
 
 use super::conversation::Conversation;
 use super::gate::{Cleared, Gated, crashed};
+use super::history::ABANDONED;
 use super::{Ending, EventKind, Invocation, Next};
 use crate::model::{Message, ToolCall, ToolResultMessage};
 
@@ -20,9 +21,6 @@ const CANCEL_GRACE: Duration = Duration::from_secs(2);
 const CUT_OFF: &str = "Not run: your reply was cut off by the output limit. Send the call again in \
                        a shorter reply; write a large file in several parts.";
 const NOT_STARTED: &str = "Not run: the user interrupted the run before this call.";
-const NOT_APPROVED: &str = "Not run: the user went on without approving it.";
-const ABANDONED: &str = "Interrupted before it gave a result. It may have run in part, or not at \
-                         all; check before you repeat it.";
 
 impl Conversation<'_> {
     /// Returns the run's answer if a result is one.
@@ -76,9 +74,8 @@ impl Conversation<'_> {
 
     /// Gives a result to each call that a crash or a pause left without one. None is run.
     pub(super) async fn close_open_calls(&mut self) -> Result<(), Ending> {
-        let text = if self.history.pending_approval().is_some() { NOT_APPROVED } else { ABANDONED };
-        for call in self.history.open_calls() {
-            self.add_result(&call, ToolOutput::error(text)).await?;
+        for result in self.history.missing_results() {
+            self.add(result).await?;
         }
         Ok(())
     }

@@ -203,7 +203,7 @@ pub enum EventKind {
         /// The graph's name.
         flow: String,
         /// The node's name.
-        node: &'static str,
+        node: String,
     },
     /// A state graph leaves a node, or stops in it.
     #[non_exhaustive]
@@ -211,7 +211,7 @@ pub enum EventKind {
         /// The graph's name.
         flow: String,
         /// The node's name.
-        node: &'static str,
+        node: String,
     },
     /// The run waits until this is answered.
     ApprovalRequest(Box<ApprovalRequest>),

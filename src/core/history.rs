@@ -3,12 +3,17 @@
 use std::io;
 use std::sync::Arc;
 
+use agent_tools::Content;
 use agent_tools::internal::SeenFiles;
 use futures_util::future::BoxFuture;
 use serde::{Deserialize, Serialize};
 
 use super::{Answer, ApprovalRequest, Ending, EventKind, Scope};
-use crate::model::{Message, ToolCall};
+use crate::model::{Message, ToolCall, ToolResultMessage};
+
+const NOT_APPROVED: &str = "Not run: the user went on without approving it.";
+pub(super) const ABANDONED: &str = "Interrupted before it gave a result. It may have run in part, \
+                                    or not at all; check before you repeat it.";
 
 /// One fact of a conversation.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -180,6 +185,16 @@ impl History {
         Some(reply.text()).filter(|text| {
             reply.is_complete() && reply.calls().count() == 0 && !text.trim().is_empty()
         })
+    }
+
+    /// A result for each open call, to give up on them: nothing may come between a call and its result.
+    pub(crate) fn missing_results(&self) -> Vec<Message> {
+        let text = match self.pending_approval() {
+            Some(_) => NOT_APPROVED,
+            None => ABANDONED,
+        };
+        let result = |call| ToolResultMessage::new(call, vec![Content::text(text)], true);
+        self.open_calls().iter().map(result).map(Message::ToolResult).collect()
     }
 
     /// The calls of the last reply that have no result yet.

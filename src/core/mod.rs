@@ -32,5 +32,3 @@ pub use policy::{Mode, Policy, RuleError, Verdict};
 pub use run::{Control, Events, Finished, Run};
 pub use scope::{Limits, Scope};
 pub use task::TaskReport;
-
-pub(crate) use crate::lock::lock;

@@ -9,9 +9,8 @@ use tokio_util::sync::CancellationToken;
 
 use super::approval::Approvals;
 use super::inbox::Inbox;
-use super::{
-    Answer, ApprovalRequest, Ending, Event, EventKind, Observer, Outcome, Severity, Sign, lock,
-};
+use super::{Answer, ApprovalRequest, Ending, Event, EventKind, Observer, Outcome, Severity, Sign};
+use crate::lock::lock;
 use crate::model::Usage;
 
 /// A subscriber this far behind makes the run wait, so no event is lost and memory stays flat.

@@ -205,9 +205,9 @@ impl<S: Serialize + DeserializeOwned + Send> Graph<S> {
                     format!("Stopped: {name} passed its limit of {max_steps} steps."),
                 ));
             }
-            scope.emit(EventKind::NodeStart { flow: name.clone(), node: at }).await;
+            scope.emit(EventKind::NodeStart { flow: name.clone(), node: at.into() }).await;
             let done = nodes[at](&mut state, Step { scope, history }).await;
-            scope.emit(EventKind::NodeEnd { flow: name.clone(), node: at }).await;
+            scope.emit(EventKind::NodeEnd { flow: name.clone(), node: at.into() }).await;
             done?;
 
             let next = (exits[at].choose)(&state);

@@ -13,7 +13,8 @@ use serde_json::{Value, json};
 
 use super::records::{FORMAT, Header};
 use super::{Records, SessionError};
-use crate::core::{Entry, Journal, lock};
+use crate::core::{Entry, Journal};
+use crate::lock::lock;
 use crate::model::now_ms;
 
 const MAX_TITLE_BYTES: usize = 200;

@@ -4,8 +4,9 @@ use std::sync::Mutex;
 
 use super::{Done, list, say};
 use crate::app::{App, SetupError, attachments};
-use crate::core::{Ending, Scope, lock};
+use crate::core::{Ending, Scope};
 use crate::flow::{Plan, Team};
+use crate::lock::lock;
 use crate::model::Message;
 
 pub(super) async fn plan(app: &mut App, task: &str, scope: &Scope) -> Done {

@@ -1,11 +1,9 @@
 //! `/undo`, `/redo`, `/diff`, and the files half of `/rewind`.
 
-use agent_tools::Content;
-
 use super::{Done, say};
 use crate::app::{App, SetupError};
 use crate::core::{Ending, Scope};
-use crate::model::{Message, ToolResultMessage};
+use crate::model::Message;
 use crate::session::undo::{OnOverlap, Report, Target};
 
 pub(super) async fn undo(app: &mut App, how: &str, scope: &Scope) -> Done {
@@ -50,12 +48,7 @@ pub(super) async fn tell_model(app: &mut App, target: Target, report: &Report, s
     };
     let note =
         format!("The user {what}:\n{}\nRead a file again before you rely on it.", report.changed);
-    // A call that a kill left open gets its result first, as nothing may come between the two.
-    let results = app.history.open_calls().into_iter().map(|call| {
-        let text = Content::text("Interrupted before it gave a result; it may have run in part.");
-        Message::ToolResult(ToolResultMessage::new(&call, vec![text], true))
-    });
-    for message in results.chain([Message::note(note)]) {
+    for message in app.history.missing_results().into_iter().chain([Message::note(note)]) {
         if let Err(error) = app.history.record(message.into()).await {
             return scope.warn(format!("The model was not told of this: {error}.")).await;
         }

@@ -17,11 +17,17 @@ pub(super) struct Candidate {
 
 impl Candidate {
     pub(super) fn all(
-        names: &[String],
         flags: &Flags,
         isolation: &Isolation,
         notices: &mut Vec<(Severity, String)>,
     ) -> Result<Vec<Self>, SetupError> {
+        let names = flags.models.iter().flat_map(|list| list.split(',')).map(str::trim);
+        let names: Vec<_> = names.map(String::from).collect();
+        if names.iter().any(String::is_empty) {
+            return Err(SetupError::new(
+                "--model has an empty name. Write --model A,B with no space.",
+            ));
+        }
         let mut providers: Vec<_> = names.iter().map(|name| split(name).0).collect();
         providers.retain(|provider| *provider != BUILT_IN);
         providers.dedup();
@@ -33,16 +39,17 @@ impl Candidate {
                  `base_url` under [providers.NAME] in config.toml instead.",
             ));
         }
-        let mut names: Vec<_> = names.iter().cloned().map(Some).collect();
-        names.extend(names.is_empty().then_some(None));
+        // With no name, the one candidate is the usual model.
+        let mut choices: Vec<_> = names.into_iter().map(|name| vec![name]).collect();
+        choices.extend(choices.is_empty().then(Vec::new));
 
         let (empty, mut all) = (isolation.scratch.site(0)?, Vec::<Self>::new());
-        for model in names {
-            let mut app = isolation.app(&empty, &Flags { model, ..flags.clone() }, None)?;
+        for models in choices {
+            let mut app = isolation.app(&empty, &Flags { models, ..flags.clone() }, None)?;
             notices.extend(app.take_notices());
             let name = app.model().name();
             if all.iter().all(|other| other.name != name) {
-                let flags = Flags { model: Some(app.model_name.clone()), ..flags.clone() };
+                let flags = Flags { models: vec![app.model_name.clone()], ..flags.clone() };
                 let digest = digest(&app, &isolation.config);
                 all.push(Self { name, flags, digest, provider: app.provider });
             }
@@ -58,7 +65,7 @@ impl Candidate {
 
 /// Names what is left out, not what is in, so that a setting added later counts unasked.
 fn digest(app: &App, config: &Config) -> String {
-    let flags = Flags { model: None, base_url: None, ..app.flags.clone() };
+    let flags = Flags { models: Vec::new(), base_url: None, ..app.flags.clone() };
     // Of the models and providers only this one matters, and its facts and address follow.
     let mut config = config.clone();
     (config.model, config.base_url, config.idle_timeout) = (None, None, None);

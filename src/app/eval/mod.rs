@@ -29,8 +29,6 @@ use crate::session::folder_name;
 
 pub(crate) struct Options {
     pub(crate) dir: PathBuf,
-    /// With none, the model that a session would start with.
-    pub(crate) models: Vec<String>,
     pub(crate) jobs: usize,
     pub(crate) repeat: u32,
     pub(crate) out: Option<PathBuf>,
@@ -79,7 +77,7 @@ impl Evaluation {
             )));
         }
         let mut isolation = Isolation::new(paths, flags, &dir, &tasks, options.jobs, notices)?;
-        let candidates = Candidate::all(&options.models, flags, &isolation, notices)?;
+        let candidates = Candidate::all(flags, &isolation, notices)?;
         let results = Results::open(&out, notices)?;
         isolation.hide(results.path());
         let evaluation = Self { tasks, candidates, repeat: options.repeat, isolation, results };

@@ -8,7 +8,8 @@ use agent_tools::{Effect, ToolOutput};
 use futures_util::future::BoxFuture;
 
 use super::{Knowledge, named};
-use crate::core::{Invocation, Middleware, Next, lock};
+use crate::core::{Invocation, Middleware, Next};
+use crate::lock::lock;
 use crate::model::Message;
 
 const NAMES: [&str; 2] = ["AGENTS.md", "CLAUDE.md"];

@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 
 pub use self::rule::RuleError;
 use self::rule::{Rule, Target};
-use super::lock;
+use crate::lock::lock;
 
 /// Under the home directory. Reading one asks, and the sandbox hides them.
 const CREDENTIALS: [&str; 17] = [

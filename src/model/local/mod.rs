@@ -18,13 +18,14 @@ mod vocabulary;
 mod weights;
 
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use self::engine::Engine;
 use self::job::{Failure, Job, Result};
 use self::source::Source;
 use super::{Chunk, ModelInfo, Price, Provider, ReplyStream, Request};
+use crate::lock::lock;
 
 /// Chunks that may wait for the stream's reader.
 const QUEUE: usize = 256;
@@ -103,7 +104,7 @@ impl Provider for LocalProvider {
 
 impl LazyModel {
     fn answer(&self, request: &Request, job: &Job) -> Result<()> {
-        let mut slot = self.engine.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut slot = lock(&self.engine);
         job.check()?;
         // Out of its slot while it works, so that a panic leaves no half-written cache behind.
         let mut engine = match slot.take() {

@@ -12,6 +12,7 @@ use candle_core::{Device, Tensor};
 
 use super::job::{Failure, Job, Result};
 use super::store;
+use crate::lock::lock;
 use crate::model::ProgressUnit;
 
 /// Part of each file's name. Raise it when a conversion would give other bytes.
@@ -77,7 +78,7 @@ fn quantize_all(plans: &[TensorPlan], shards: &[Shard], job: &Job) -> Result<Vec
         let Some(plan) = plans.get(index) else { return Ok(()) };
         let tensor =
             quantize(plan, shards).inspect_err(|_| next.store(plans.len(), Ordering::Relaxed))?;
-        let mut finished = finished.lock().unwrap_or_else(|poisoned| poisoned.into_inner());
+        let mut finished = lock(&finished);
         finished.push((index, tensor));
         job.progress(LABEL, finished.len() as u64, total, ProgressUnit::Items)?;
     };
@@ -90,7 +91,7 @@ fn quantize_all(plans: &[TensorPlan], shards: &[Shard], job: &Job) -> Result<Vec
             outcome.unwrap_or_else(|panic| std::panic::resume_unwind(panic))
         })
     })?;
-    let mut finished = finished.into_inner().unwrap_or_else(|poisoned| poisoned.into_inner());
+    let mut finished = std::mem::take(&mut *lock(&finished));
     finished.sort_by_key(|(index, _)| *index);
     Ok(finished.into_iter().map(|(_, tensor)| tensor).collect())
 }

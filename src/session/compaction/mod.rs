@@ -9,7 +9,8 @@ use std::sync::{Arc, Mutex};
 
 use futures_util::future::BoxFuture;
 
-use crate::core::{EventKind, Rewrite, RewriteContext, RewriteReason, lock};
+use crate::core::{EventKind, Rewrite, RewriteContext, RewriteReason};
+use crate::lock::lock;
 use crate::model::{Message, ModelInfo, Request, Usage, estimate};
 
 type Messages = Vec<Arc<Message>>;

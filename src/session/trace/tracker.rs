@@ -4,7 +4,8 @@ use std::sync::Mutex;
 use std::time::Instant;
 
 use super::span::{Kind, Span, Status, brief, main_argument};
-use crate::core::{Answer, EventKind, Observer, Scope, Severity, Sign, StepStatus, lock};
+use crate::core::{Answer, EventKind, Observer, Scope, Severity, Sign, StepStatus};
+use crate::lock::lock;
 use crate::model::now_ms;
 
 /// Far more than is kept, so that no secret is cut in two before it is looked for.

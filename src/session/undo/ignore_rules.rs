@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex};
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
 
 use super::change::read_file;
-use crate::core::lock;
+use crate::lock::lock;
 
 const MAX_RULE_BYTES: u64 = 1 << 20;
 

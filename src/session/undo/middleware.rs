@@ -5,7 +5,8 @@ use futures_util::future::BoxFuture;
 
 use super::Undo;
 use super::recorder::Watch;
-use crate::core::{Invocation, Middleware, Next, lock};
+use crate::core::{Invocation, Middleware, Next};
+use crate::lock::lock;
 
 /// Goes outermost, so that it sees what other middleware changes.
 pub(crate) struct Snapshots {

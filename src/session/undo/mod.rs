@@ -31,7 +31,7 @@ pub(crate) use self::reversal::OnOverlap;
 use self::store::Store;
 pub(crate) use self::tracker::Target;
 use self::tracker::Tracker;
-use crate::core::lock;
+use crate::lock::lock;
 
 /// Drops all that `store` has recorded for a session.
 pub(crate) fn forget(store: PathBuf, session: &str) -> io::Result<()> {

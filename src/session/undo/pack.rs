@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_128;
 
 use super::store::open_private;
-use crate::core::lock;
+use crate::lock::lock;
 
 /// Two are equal when their bytes are, wherever they lie.
 #[derive(Debug, Clone, Copy, Eq, Serialize, Deserialize)]

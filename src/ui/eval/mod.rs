@@ -12,8 +12,8 @@ use self::meter::Meter;
 use super::report::json_line;
 use super::wording::count;
 use super::{Failure, Signals, exit_status, tell};
+use crate::app::Flags;
 use crate::app::eval::{Evaluation, Options, Report, Update, Validation};
-use crate::app::{Flags, SetupError};
 use crate::core::Outcome;
 
 #[derive(clap::Args)]
@@ -48,8 +48,7 @@ is not valid, 2 usage or configuration, 130 interrupted.";
 impl Eval {
     pub(super) async fn run(self, flags: &Flags, json: bool) -> Result<u8, Failure> {
         let Self { dir, jobs, repeat, out, fresh, validate: only_validate } = self;
-        let options =
-            Options { dir, models: named_models()?, jobs: jobs.into(), repeat, out, fresh };
+        let options = Options { dir, jobs: jobs.into(), repeat, out, fresh };
         if only_validate {
             validate(&options, flags, json).await
         } else {
@@ -131,23 +130,4 @@ fn opening(report: &Report) -> String {
         _ => format!("\nResuming: {scored} done, {missing} to go. --fresh starts anew."),
     };
     format!("{runs} of {tasks} on {}{state}", names.join(", "))
-}
-
-/// Every `--model`, on either side of `eval`. The parser has vetted them, but keeps only the last.
-fn named_models() -> Result<Vec<String>, SetupError> {
-    let words = std::env::args_os().map(|word| word.to_string_lossy().into_owned());
-    let (mut words, mut models) = (words.take_while(|word| word != "--"), Vec::new());
-    while let Some(word) = words.next() {
-        let list = match word.as_str() {
-            "--model" => words.next(),
-            _ => word.strip_prefix("--model=").map(str::to_owned),
-        };
-        models.extend(
-            list.iter().flat_map(|list| list.split(',')).map(|name| name.trim().to_owned()),
-        );
-    }
-    if models.iter().any(String::is_empty) {
-        return Err(SetupError::new("--model has an empty name. Write --model A,B with no space."));
-    }
-    Ok(models)
 }

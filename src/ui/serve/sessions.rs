@@ -8,7 +8,8 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use super::Refusal;
 use crate::app::{App, Flags, SetupError, SharedModel};
-use crate::core::{Control, lock};
+use crate::core::Control;
+use crate::lock::lock;
 
 const MAX_RUNS: usize = 64;
 /// Older ones are dropped, and read back from their logs if they are wanted again.

@@ -25,7 +25,7 @@ impl State {
         match kind {
             EventKind::TurnStart => _ = self.last_reply.get_or_insert_default(),
             EventKind::NodeStart { node, .. } => {
-                self.flow_prompts = ["brief", "assign"].contains(&node)
+                self.flow_prompts = ["brief", "assign"].contains(&node.as_str())
             }
             EventKind::NodeEnd { .. } => self.flow_prompts = false,
             EventKind::TurnEnd { usage } => {
