@@ -45,13 +45,13 @@ pub(crate) fn first_frame(contender: &Contender) -> f64 {
     let folder = tempfile::tempdir().unwrap();
     let mut command = contender.command("tmux");
     command.args(["-C", "-f", "/dev/null", "-S"]).arg(folder.path().join("socket"));
-    command.args(["new-session", "-x", "100", "-y", "30"]);
+    // Output is off from the start: to switch it off while some is queued can stall the replies.
+    command.args(["new-session", "-f", "no-output", "-x", "100", "-y", "30"]);
     command.args(["sh", "-c", "echo waiting; read _; exec \"$0\""]).arg(&contender.program);
     let mut client = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
     let (commands, replies) = (client.stdin.take().unwrap(), client.stdout.take().unwrap());
     let mut tmux = Tmux { commands, replies: BufReader::new(replies) };
     tmux.reply();
-    tmux.ask("refresh-client -f no-output");
     tmux.wait_for("waiting");
 
     let start = Instant::now();
