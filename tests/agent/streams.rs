@@ -165,3 +165,12 @@ fn an_event_a_reply_and_its_calls_have_limits() {
         assert_eq!(server.count(), 1);
     }
 }
+
+#[test]
+fn a_flood_of_small_chunks_arrives_whole_and_in_order() {
+    let words: Vec<_> = (0..5_000).map(|number| format!("{number} ")).collect();
+    let events = words.iter().map(|word| delta(json!({ "content": word }))).chain([finish("stop")]);
+    let server = Server::script([Response::events(events).split(1)]);
+    let stdout = Project::new().run(&server, &["go"]).exits(0).stdout;
+    assert_eq!(stdout.trim_end(), words.concat().trim_end());
+}

@@ -138,7 +138,7 @@ impl<'a> Visitor<'a> for AnyJson {
     }
 
     fn visit_map<A: MapAccess<'a>>(self, mut object: A) -> Result<Json<'a>, A::Error> {
-        let mut fields = Vec::new();
+        let mut fields = Vec::with_capacity(8);
         while let Some((Key(name), value)) = object.next_entry()? {
             fields.push((name, value));
         }

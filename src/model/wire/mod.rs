@@ -1,6 +1,7 @@
 //! Models behind HTTP: one file for each protocol, over one transport.
 
 mod anthropic;
+mod body;
 mod chat;
 mod draft;
 mod failure;
@@ -17,6 +18,7 @@ use std::time::Duration;
 use serde::Deserialize;
 use serde_json::Value;
 
+pub(crate) use self::body::nap_if_flooded;
 use self::draft::Draft;
 use self::failure::Fault;
 use self::json::Json;

@@ -11,8 +11,9 @@ use futures_util::{Stream, StreamExt, stream};
 use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
 use reqwest::{Client, Response, Url, redirect};
 use sse_stream::{Sse, SseByteStream};
-use tokio::time::{Instant, sleep, timeout};
+use tokio::time::timeout;
 
+use super::body::{Body, BodyError, watched};
 use super::{Decoder, Draft, Exchange, Fault, Json, Remote, Step};
 use crate::model::{Chunk, Delta, FailureKind, ProviderError, fetch, tls};
 
@@ -23,18 +24,6 @@ const MAX_REPLY_BYTES: usize = 16 << 20;
 const MAX_STREAM_BYTES: usize = 256 << 20;
 /// How long to wait for what only adds to a reply or an error that is already here.
 const AFTERTHOUGHT: Duration = Duration::from_secs(1);
-
-type Body = BoxStream<'static, Result<Bytes, BodyError>>;
-
-#[derive(Debug, thiserror::Error)]
-enum BodyError {
-    #[error("the server was silent for {} s (idle_timeout)", .0.as_secs_f64())]
-    Silent(Duration),
-    #[error("the connection broke in the middle of the reply")]
-    Broken,
-    #[error("one event is over the limit of 16 MiB. Check the server.")]
-    EventTooLarge,
-}
 
 pub(super) fn run(
     remote: &Remote,
@@ -120,25 +109,6 @@ async fn client(url: Url) -> reqwest::Result<Client> {
     built.unwrap_or_else(|error| std::panic::resume_unwind(error.into_panic()))
 }
 
-fn watched(mut response: Response, idle: Duration) -> Body {
-    Box::pin(try_stream! {
-        // One timer that is pushed on costs less than one for each chunk.
-        let mut silence = std::pin::pin!(sleep(idle));
-        loop {
-            let next = tokio::select! {
-                biased;
-                next = response.chunk() => next.map_err(|_| BodyError::Broken),
-                () = &mut silence => Err(BodyError::Silent(idle)),
-            };
-            let Some(bytes) = next? else { break };
-            yield bytes;
-            if let Some(deadline) = Instant::now().checked_add(idle) {
-                silence.as_mut().reset(deadline);
-            }
-        }
-    })
-}
-
 /// A body that is no stream of events, as far as it comes promptly.
 async fn rest_of(mut bytes: Vec<u8>, body: &mut Body) -> String {
     let read = async {
@@ -158,15 +128,6 @@ fn is_error(event: &Json) -> bool {
     matches!(error, Json::Object(fields) if fields.iter().any(|(_, value)| !value.is_null()))
         || !error.text().is_empty()
         || event["object"].text() == "error"
-}
-
-impl BodyError {
-    fn fault(&self) -> Fault {
-        match self {
-            Self::EventTooLarge => Fault::Other(FailureKind::Fatal, self.to_string()),
-            _ => Fault::Broken(self.to_string()),
-        }
-    }
 }
 
 struct Reader {
