@@ -293,6 +293,13 @@ impl App {
     }
 }
 
+/// Keeps work on the disk, or a wait for a command, off the one runtime thread.
+async fn blocking<T: Send + 'static>(
+    work: impl FnOnce() -> Result<T, SetupError> + Send + 'static,
+) -> Result<T, SetupError> {
+    tokio::task::spawn_blocking(work).await.map_err(|error| SetupError::new(error.to_string()))?
+}
+
 /// The name among `known` that `given` may be a slip for, as the end of a sentence.
 fn did_you_mean<'a>(given: &str, known: impl IntoIterator<Item = &'a str>) -> String {
     let given = given.to_lowercase();

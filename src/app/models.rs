@@ -8,7 +8,7 @@ use serde_json::json;
 use super::keys::Keys;
 use super::log_file::{self, Level};
 use super::presets::{Preset, Presets};
-use super::{Config, Flags, Paths, SetupError, builtin_model, secrets, variable};
+use super::{Config, Flags, Paths, SetupError, blocking, builtin_model, secrets, variable};
 use crate::core::Severity;
 use crate::model::catalogue::Catalogue;
 use crate::model::wire::DEFAULT_IDLE_TIMEOUT;
@@ -118,6 +118,12 @@ impl Models {
             }
         }
         Ok(())
+    }
+
+    /// For use within a run, which must go on drawing and taking keys while a `key_command` waits.
+    pub(super) async fn connect_aside(&self, name: &str) -> Result<Arc<dyn Provider>, SetupError> {
+        let (models, name) = (self.clone(), name.to_owned());
+        blocking(move || models.connect(&name)).await
     }
 
     pub(super) fn connect(&self, name: &str) -> Result<Arc<dyn Provider>, SetupError> {

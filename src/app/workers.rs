@@ -37,9 +37,10 @@ impl Worker for Defined {
 
     fn work<'a>(&'a self, task: &'a Task, scope: &'a Scope) -> BoxFuture<'a, TaskResult> {
         Box::pin(async move {
-            match self.agent() {
-                Ok(agent) => AgentWorker::new(self.name(), agent).work(task, scope).await,
-                Err(error) => Ending::from(error).into(),
+            match scope.unless_cancelled(self.agent()).await {
+                Some(Ok(agent)) => AgentWorker::new(self.name(), agent).work(task, scope).await,
+                Some(Err(error)) => Ending::from(error).into(),
+                None => Ending::interrupted().into(),
             }
         })
     }
@@ -47,7 +48,7 @@ impl Worker for Defined {
 
 impl Defined {
     /// Made only when there is work, since its model may need a key or a download.
-    fn agent(&self) -> Result<Agent, SetupError> {
+    async fn agent(&self) -> Result<Agent, SetupError> {
         let AgentDefinition { prompt, tools, model, temperature, .. } = &self.definition;
         let offered = |name: &str| {
             !MAIN_ONLY.contains(&name) && tools.as_ref().is_none_or(|tools| tools.contains(&name))
@@ -62,7 +63,7 @@ impl Defined {
             .retain_tools(offered)
             .system(system.trim_end());
         if let Some(model) = model {
-            builder = builder.provider(self.models.connect(model)?);
+            builder = builder.provider(self.models.connect_aside(model).await?);
         }
         Ok(temperature
             .iter()

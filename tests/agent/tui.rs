@@ -9,7 +9,7 @@ mod window;
 
 use serde_json::json;
 
-use crate::support::{Project, Reply, Server, Terminal, assert_has, signal};
+use crate::support::{Project, Reply, Server, Terminal, assert_has, eventually, signal};
 
 const MODEL: &str = "openai-compatible/test";
 const ESC: &str = "\x1b";
@@ -78,6 +78,23 @@ fn a_long_answer_reaches_scrollback_once_and_as_text() {
     assert!(
         !terminal.raw_output().contains("\x1b]0;") && !terminal.raw_output().contains("\x1b[2J")
     );
+}
+
+#[test]
+fn esc_leaves_a_key_command_that_waits() {
+    let (project, server) = (Project::new(), numbering());
+    project.config(format!(
+        "[providers.vault]\nbase_url = '{}'\nkey_command = 'touch waiting; sleep 600'",
+        server.url()
+    ));
+    project.write(".agent/agents/poet.md", "---\nmodel: vault/other\n---\nPOET");
+    project.write(".agent/teams/verse.toml", "[[stage]]\nagent = 'poet'");
+    for command in ["/model vault/other", "/team verse rain"] {
+        let mut terminal = Terminal::open(&project, &server, 80, &[command]);
+        assert!(eventually(|| std::fs::remove_file(project.path("waiting")).is_ok()));
+        terminal.press(ESC).wait_for("Interrupted").press("hello\r").wait_for("answer ");
+    }
+    assert_eq!([0, 1].map(|index| server.request(index).body["model"].clone()), ["test", "test"]);
 }
 
 #[test]

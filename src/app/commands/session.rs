@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::{Done, list, say, undo};
 use crate::app::sessions::{Opened, Session};
-use crate::app::{App, Flags, SetupError};
+use crate::app::{App, Flags, SetupError, blocking};
 use crate::core::{Ending, Entry, EventKind, Scope};
 use crate::session::undo::{OnOverlap, Target};
 use crate::session::{Log, export};
@@ -30,9 +30,12 @@ pub(super) async fn resume(app: &mut App, id: &str, scope: &Scope) -> Done {
     }
     let id = store.find(id)?.id;
     if id != app.session.id() {
-        let attended = app.attended;
-        *app = App::start(Flags { resume: Some(id.clone()), ..app.given.clone() }, |_| false)?;
-        app.attended = attended;
+        let flags = Flags { resume: Some(id.clone()), ..app.given.clone() };
+        let starting = blocking(|| App::start(flags, |_| false));
+        let Some(resumed) = scope.unless_cancelled(starting).await else {
+            return Ok(Ending::interrupted());
+        };
+        *app = App { attended: app.attended, ..resumed? };
         for (severity, message) in app.take_notices() {
             scope.emit(EventKind::Notice { severity, message }).await;
         }

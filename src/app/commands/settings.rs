@@ -3,11 +3,14 @@
 use super::{Done, list, say};
 use crate::app::flags::word;
 use crate::app::{App, SetupError};
-use crate::core::Scope;
+use crate::core::{Ending, Scope};
 
 pub(super) async fn model(app: &mut App, name: &str, scope: &Scope) -> Done {
     if !name.is_empty() {
-        let provider = app.models.connect(name)?;
+        let Some(provider) = scope.unless_cancelled(app.models.connect_aside(name)).await else {
+            return Ok(Ending::interrupted());
+        };
+        let provider = provider?;
         // `--base-url` was for the provider that it came with.
         app.flags.base_url.take_if(|_| provider.model().provider != app.provider.model().provider);
         (app.provider, app.model_name) = (provider, name.into());

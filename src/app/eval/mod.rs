@@ -23,7 +23,7 @@ pub(crate) use self::results::{Record, Status};
 pub(crate) use self::schedule::Update;
 use self::task::Task;
 pub(crate) use self::validate::{Validation, Validity};
-use super::{Flags, Paths, SetupError};
+use super::{Flags, Paths, SetupError, blocking};
 use crate::core::Severity;
 use crate::session::folder_name;
 
@@ -105,11 +105,4 @@ impl Evaluation {
 
 fn cannot<'a>(verb: &'a str, path: &'a Path) -> impl Fn(io::Error) -> SetupError + 'a {
     move |error| SetupError::new(format!("Cannot {verb} {}: {error}.", path.display()))
-}
-
-/// Keeps work on the disk off the one runtime thread.
-async fn blocking<T: Send + 'static>(
-    work: impl FnOnce() -> Result<T, SetupError> + Send + 'static,
-) -> Result<T, SetupError> {
-    tokio::task::spawn_blocking(work).await.map_err(|error| SetupError::new(error.to_string()))?
 }
