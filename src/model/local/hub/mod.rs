@@ -135,11 +135,7 @@ fn link(blob: &Path, path: &Path, file: &str) -> io::Result<()> {
     let _ = fs::remove_file(path);
     let blobs = "../".repeat(file.split('/').count() + 1) + "blobs";
     let target = Path::new(&blobs).join(blob.file_name().unwrap_or_default());
-    #[cfg(unix)]
-    let linked = std::os::unix::fs::symlink(target, path);
-    #[cfg(windows)]
-    let linked = std::os::windows::fs::symlink_file(target, path);
-    linked.or_else(|_| fs::rename(blob, path))
+    std::os::unix::fs::symlink(target, path).or_else(|_| fs::rename(blob, path))
 }
 
 fn replace(path: &Path, content: &str) -> io::Result<()> {
