@@ -2,6 +2,8 @@
 
 use std::fs;
 
+use serde_json::json;
+
 use crate::support::{Output, Project, Reply, Server, Terminal, assert_has};
 
 const HOME: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/home-1");
@@ -28,6 +30,30 @@ fn keys_trust_and_notes_are_used() {
     assert_eq!(request.body["model"], "trusted");
     assert_eq!(request.headers["authorization"], "Bearer stored-key");
     assert_has(request.system(), "likes short answers");
+}
+
+#[test]
+fn a_config_with_every_setting_is_understood_and_obeyed() {
+    let read = Reply::call("read", json!({ "path": "private.txt" }));
+    let server = Server::script([read, Reply::text("ok")]);
+    let config = fs::read_to_string(format!("{HOME}/config.toml")).unwrap();
+    let project = Project::new();
+    project.config(config.replace("SERVER", &server.url())).write("private.txt", "door code");
+    let output = Output::of(project.bare().env("PROJECT_TOKEN", "token").args(["-p", "go"]));
+    let stderr = output.exits(0).stderr;
+    assert!(!stderr.contains("unknown key"), "{stderr}");
+
+    let request = server.request(0);
+    assert_eq!(request.headers["authorization"], "Bearer commanded-key");
+    assert_eq!(request.headers["x-team"], "platform");
+    assert_eq!(request.headers["x-project-token"], "token");
+    assert_eq!(request.body["model"], "coder");
+    assert_eq!(request.body["max_completion_tokens"], 777);
+    assert_eq!(request.body["reasoning"]["effort"], "high");
+    assert_eq!(request.body["top_k"], 20);
+    let tools = request.tool_names();
+    assert!(tools.contains(&"read") && !tools.contains(&"ls"), "{tools:?}");
+    assert_has(server.request(1).last(), "read(private.txt)");
 }
 
 #[test]
